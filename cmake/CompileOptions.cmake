@@ -1,0 +1,16 @@
+# poolkit_compile_options(<target>) gives a target of this project its standard, warnings and
+# visibility. Nothing here reaches a user's targets.
+function(poolkit_compile_options target)
+  set_target_properties(${target} PROPERTIES
+    CXX_STANDARD 20 CXX_STANDARD_REQUIRED ON CXX_EXTENSIONS OFF
+    CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON POSITION_INDEPENDENT_CODE ON)
+  set(options
+    -Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion
+    -Wno-missing-field-initializers  # Option structs are meant to be named in part.
+    # The order of floating-point operations is part of each operator's definition.
+    -ffp-contract=off -fno-fast-math)
+  if(POOLKIT_WERROR)
+    list(APPEND options -Werror)
+  endif()
+  target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:C,CXX>:${options}>")
+endfunction()

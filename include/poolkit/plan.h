@@ -1,0 +1,65 @@
+// What the plans of all operators have in common.
+//
+// A plan is made from shapes, strides and options alone. Making it validates them and chooses a
+// kernel; it never changes afterwards, is cheap to copy, and may be shared between threads. Its
+// run() then takes addresses and a RunContext.
+#pragma once
+
+#include <cstddef>
+#include <memory>
+#include <span>
+#include <string_view>
+#include <utility>
+
+#include "poolkit/executor.h"
+#include "poolkit/export.h"
+#include "poolkit/tensor.h"
+
+namespace poolkit {
+
+enum class Implementation {
+  kTuned,      ///< The fastest kernel that accepts the problem.
+  kReference,  ///< The scalar definition, on one CPU thread.
+};
+
+struct RunContext {
+  /// At least Plan::workspace_size(executor) bytes on the tensors' device, at any alignment. Its
+  /// contents do not matter, and one run at a time may use it.
+  std::span<std::byte> workspace;
+  Executor executor;
+  /// The cudaStream_t of a CUDA plan, on the current device. A run only enqueues work on it.
+  void* stream = nullptr;
+};
+
+class POOLKIT_API Plan {
+ public:
+  class Impl;
+  /// For the library's own planning functions.
+  explicit Plan(std::shared_ptr<const Impl> impl) : impl_(std::move(impl)) {}
+
+  /// The result that run() writes; the first, where there are several.
+  const TensorDesc& output() const;
+  size_t workspace_size(const Executor& executor) const;
+  /// Such as "avx2/channel_lanes", or "reference".
+  std::string_view kernel_name() const;
+
+ protected:
+  const Impl& impl() const { return *impl_; }
+
+ private:
+  std::shared_ptr<const Impl> impl_;
+};
+
+/// Host memory for the runs of a CPU plan: `plan.run(x, y, Workspace(plan))`.
+class POOLKIT_API Workspace {
+ public:
+  explicit Workspace(const Plan& plan, const Executor& executor = default_executor());
+
+  operator RunContext() const { return {buffer_.bytes(), executor_, nullptr}; }
+
+ private:
+  Buffer buffer_;
+  Executor executor_;
+};
+
+}  // namespace poolkit

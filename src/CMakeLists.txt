@@ -1,0 +1,36 @@
+include(Simd)
+
+find_package(OpenMP COMPONENTS CXX)
+if(NOT OpenMP_CXX_FOUND)
+  message(FATAL_ERROR "The compiler has no OpenMP. For clang, install libomp-dev.")
+endif()
+
+file(GLOB portable_sources CONFIGURE_DEPENDS core/*.cc reference/*.cc ops/*.cc)
+add_library(poolkit ${portable_sources} cpu/dispatch.cc)
+add_library(poolkit::poolkit ALIAS poolkit)
+poolkit_compile_options(poolkit)
+set_target_properties(poolkit PROPERTIES VERSION ${PROJECT_VERSION}
+                                         SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+target_compile_features(poolkit PUBLIC cxx_std_20)
+target_include_directories(poolkit
+  PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>
+         $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>
+  PRIVATE .)
+target_link_libraries(poolkit PRIVATE OpenMP::OpenMP_CXX)
+set_property(SOURCE ops/runtime.cc APPEND PROPERTY
+             COMPILE_DEFINITIONS POOLKIT_VERSION="${PROJECT_VERSION}")
+# A static library exports nothing, so a module that embeds it cannot clash with another copy.
+if(BUILD_SHARED_LIBS)
+  target_compile_definitions(poolkit PUBLIC POOLKIT_SHARED)
+endif()
+
+file(GLOB kernel_sources CONFIGURE_DEPENDS cpu/*/*.cc)
+foreach(simd IN LISTS POOLKIT_SIMD_TARGETS)
+  add_library(poolkit_${simd} OBJECT ${kernel_sources} cpu/choosers.cc)
+  poolkit_compile_options(poolkit_${simd})
+  poolkit_use_simd(poolkit_${simd} ${simd})
+  target_include_directories(poolkit_${simd} PRIVATE . ${PROJECT_SOURCE_DIR}/include)
+  target_sources(poolkit PRIVATE $<TARGET_OBJECTS:poolkit_${simd}>)
+  string(TOUPPER ${simd} upper)
+  set_property(SOURCE cpu/dispatch.cc APPEND PROPERTY COMPILE_DEFINITIONS POOLKIT_HAS_${upper})
+endforeach()

@@ -1,0 +1,53 @@
+// Carves a workspace into arrays. Without memory it only measures, so one routine does both jobs
+// and the two cannot disagree.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <span>
+
+#include "core/arithmetic.h"
+
+namespace poolkit {
+
+/// Arrays of one size, one for each slot of an executor.
+template <class T>
+struct PerSlot {
+  T* first = nullptr;
+  int64_t stride = 0;
+
+  T* operator[](int slot) const { return first + slot * stride; }
+};
+
+class Arena {
+ public:
+  /// Two cache lines: neighbouring slots never share one, even through the adjacent-line prefetch.
+  static constexpr int64_t kAlignment = 128;
+
+  Arena() = default;
+  explicit Arena(std::span<std::byte> memory)
+      : base_(memory.data() + -reinterpret_cast<uintptr_t>(memory.data()) % kAlignment) {}
+
+  /// Uninitialised and aligned; null while measuring.
+  template <class T>
+  T* take(int64_t count) {
+    T* const array = base_ != nullptr ? reinterpret_cast<T*>(base_ + used_) : nullptr;
+    used_ = saturating_add(used_, round_up(saturating_mul(count, sizeof(T)), kAlignment));
+    return array;
+  }
+
+  template <class T>
+  PerSlot<T> take_per_slot(int slots, int64_t count) {
+    const int64_t stride = round_up(count, kAlignment);
+    return {take<T>(saturating_mul(slots, stride)), stride};
+  }
+
+  /// The bytes that hold everything taken so far, wherever they start.
+  size_t size() const { return used_ == 0 ? 0 : static_cast<size_t>(used_ + kAlignment); }
+
+ private:
+  std::byte* base_ = nullptr;
+  int64_t used_ = 0;
+};
+
+}  // namespace poolkit

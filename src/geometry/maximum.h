@@ -1,0 +1,15 @@
+// The rule by which every operator picks a maximum.
+#pragma once
+
+#include "core/portable.h"
+
+namespace poolkit {
+
+/// Whether `value`, met later in scan order, takes the place of `best`. So the first of equal
+/// maxima wins, and the last NaN beats everything.
+template <class T>
+POOLKIT_HD bool replaces(T value, T best) {
+  return value > best || value != value;  // NOLINT(misc-redundant-expression): NaN, for any T
+}
+
+}  // namespace poolkit

@@ -1,0 +1,23 @@
+// A half-open run of cells, taps or samples.
+#pragma once
+
+#include <cstdint>
+
+#include "core/portable.h"
+
+namespace poolkit {
+
+struct Range {
+  int64_t begin = 0;
+  int64_t end = 0;
+
+  POOLKIT_HD bool empty() const { return end <= begin; }
+  POOLKIT_HD int64_t size() const { return empty() ? 0 : end - begin; }
+  POOLKIT_HD bool contains(int64_t i) const { return i >= begin && i < end; }
+};
+
+POOLKIT_HD inline Range intersection(Range a, Range b) {
+  return {a.begin > b.begin ? a.begin : b.begin, a.end < b.end ? a.end : b.end};
+}
+
+}  // namespace poolkit

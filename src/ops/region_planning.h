@@ -1,0 +1,48 @@
+// Validates what the ROI operators share, and turns it into Regions.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string_view>
+
+#include "geometry/regions.h"
+#include "ops/checker.h"
+#include "poolkit/roi_align.h"
+#include "poolkit/roi_pool.h"
+
+namespace poolkit::ops {
+
+/// What an entry point calls its operator and its arguments in messages.
+struct RoiNames {
+  const char* op = "";
+  std::string_view x = "x";
+  std::string_view boxes = "boxes";
+  std::string_view pooled = "out";
+  std::string_view height = "output_size[0]";
+  std::string_view width = "output_size[1]";
+  std::string_view scale_y = "spatial_scale";
+  std::string_view scale_x = "spatial_scale";
+};
+
+/// Regions with one map, or with the first of a pyramid. `pooled` is left for set_pooled().
+Regions plan_regions(const RoiNames& names, const TensorDesc& x, const TensorDesc& boxes,
+                     OutputSize output_size, SpatialScale scale);
+
+/// Adds a map to a pyramid; names.x and names.scale_y are those of this level.
+void add_level(const RoiNames& names, const TensorDesc& x, double scale, Regions& regions);
+
+/// Records the [K, C, height, width] tensor, planar unless given, and returns it.
+TensorDesc set_pooled(const RoiNames& names, const std::optional<TensorDesc>& given, Device device,
+                      Regions& regions);
+
+/// Refuses the first box that has a fault, naming its row.
+void check_boxes(const Checker& check, std::string_view name, const Regions& regions, BoxData data);
+
+// The forward plans under another entry point's names.
+RoiAlignPlan plan_roi_align(const RoiNames& names, const TensorDesc& x, const TensorDesc& boxes,
+                            const RoiAlignOptions& options, const std::optional<TensorDesc>& out);
+RoiPoolPlan plan_roi_pool(const RoiNames& names, const TensorDesc& x, const TensorDesc& boxes,
+                          const RoiPoolOptions& options, const std::optional<TensorDesc>& out,
+                          const std::optional<TensorDesc>& indices);
+
+}  // namespace poolkit::ops

@@ -1,0 +1,23 @@
+#include "poolkit/runtime.h"
+
+#include "cpu/dispatch.h"
+
+namespace poolkit {
+
+std::string_view version() { return POOLKIT_VERSION; }
+
+std::vector<std::string_view> simd_targets() { return cpu::runnable_targets(); }
+
+std::string_view simd_target() { return cpu::current_target().name; }
+
+void set_simd_target(std::string_view name) { cpu::set_current_target(name); }
+
+bool has_cuda() {
+#ifdef POOLKIT_HAS_CUDA
+  return true;
+#else
+  return false;
+#endif
+}
+
+}  // namespace poolkit

@@ -1,0 +1,115 @@
+#include <limits>
+#include <optional>
+
+#include "core/element.h"
+#include "geometry/maximum.h"
+#include "reference/gradient_plane.h"
+#include "reference/reference.h"
+
+namespace poolkit::reference {
+namespace {
+
+template <class Visit>
+void for_each_point(Range d, Range h, Range w, const Visit& visit) {
+  for (int64_t i = d.begin; i < d.end; ++i) {
+    for (int64_t j = h.begin; j < h.end; ++j) {
+      for (int64_t k = w.begin; k < w.end; ++k) visit(Point{i, j, k});
+    }
+  }
+}
+
+template <class Visit>
+void for_each_window(const Windows& windows, const Visit& visit) {
+  for_each_point({0, windows.d.out}, {0, windows.h.out}, {0, windows.w.out}, visit);
+}
+
+int64_t offset_of(const Strides& strides, int64_t image, int64_t channel, Point at) {
+  return strides.plane(image, channel) + strides.cell(at.d, at.h, at.w);
+}
+
+template <class Value>
+struct Maximum {
+  using Limits = std::numeric_limits<Value>;
+  Value value = Limits::has_infinity ? -Limits::infinity() : Limits::lowest();
+  std::optional<Point> tap;  // Empty if the window has no real cell.
+};
+
+template <class T>
+Maximum<Wide<T>> find_maximum(const Windows& windows, const void* x, const Strides& strides,
+                              int64_t image, int64_t channel, Point window) {
+  Maximum<Wide<T>> best;
+  for_each_point(windows.d.taps(window.d), windows.h.taps(window.h), windows.w.taps(window.w),
+                 [&](Point tap) {
+                   const auto value =
+                       load<T>(x, offset_of(strides, image, channel, windows.cell(window, tap)));
+                   if (!best.tap || replaces(value, best.value)) best = {value, tap};
+                 });
+  return best;
+}
+
+template <class T>
+void max_pool(const MaxPoolProblem& problem, const MaxPoolProblem::Data& data) {
+  const Windows& windows = problem.windows;
+  for (int64_t n = 0; n < windows.batch; ++n) {
+    for (int64_t c = 0; c < windows.channels; ++c) {
+      for_each_window(windows, [&](Point window) {
+        const auto best = find_maximum<T>(windows, data.x, problem.x, n, c, window);
+        store<T>(data.out, offset_of(problem.out, n, c, window), best.value);
+        if (problem.index_kind == IndexKind::kNone) return;
+        const int64_t plane = n * windows.channels + c;
+        store_index(problem.index_dtype, data.indices, offset_of(problem.indices, n, c, window),
+                    best.tap ? windows.index_of(problem.index_kind, plane, window, *best.tap) : -1);
+      });
+    }
+  }
+}
+
+// Adds each window's gradient to the cell that chosen_cell(image, channel, window) names, if any.
+template <class T, class Problem, class ChosenCell>
+void scatter(const Problem& problem, const typename Problem::Data& data,
+             const ChosenCell& chosen_cell) {
+  const Windows& windows = problem.windows;
+  GradientPlane<T> plane({windows.d.in, windows.h.in, windows.w.in});
+  for (int64_t n = 0; n < windows.batch; ++n) {
+    for (int64_t c = 0; c < windows.channels; ++c) {
+      for_each_window(windows, [&](Point window) {
+        const int64_t cell = chosen_cell(n, c, window);
+        if (cell < 0) return;
+        plane.add(cell, load<T>(data.grad_output, offset_of(problem.grad_output, n, c, window)));
+      });
+      plane.flush(data.grad_input, problem.grad_input, n, c);
+    }
+  }
+}
+
+}  // namespace
+
+void run(const MaxPoolProblem& problem, const MaxPoolProblem::Data& data) {
+  switch (problem.dtype) {
+    case DType::kUInt8: return max_pool<uint8_t>(problem, data);
+    case DType::kInt8: return max_pool<int8_t>(problem, data);
+    default: with_floating_type(problem.dtype, [&]<class T>(T) { max_pool<T>(problem, data); });
+  }
+}
+
+void run(const MaxPoolBackwardProblem& problem, const MaxPoolBackwardProblem::Data& data) {
+  with_floating_type(problem.dtype, [&]<class T>(T) {
+    scatter<T>(problem, data, [&](int64_t n, int64_t c, Point window) {
+      const int64_t index =
+          load_index(problem.index_dtype, data.indices, offset_of(problem.indices, n, c, window));
+      return problem.windows.named_cell(problem.index_kind, window, index);
+    });
+  });
+}
+
+void run(const MaxPoolGradProblem& problem, const MaxPoolGradProblem::Data& data) {
+  const Windows& windows = problem.windows;
+  with_floating_type(problem.dtype, [&]<class T>(T) {
+    scatter<T>(problem, data, [&](int64_t n, int64_t c, Point window) {
+      const auto tap = find_maximum<T>(windows, data.x, problem.x, n, c, window).tap;
+      return tap ? windows.plane_index(windows.cell(window, *tap)) : -1;
+    });
+  });
+}
+
+}  // namespace poolkit::reference
