@@ -1,0 +1,2 @@
+poolkit_find_googletest()
+add_subdirectory(cpp)
