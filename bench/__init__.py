@@ -1,0 +1,1 @@
+"""poolkit's benchmarks. Run each from the repository's root, as ``python -m bench.<name>``."""
