@@ -1,0 +1,231 @@
+// One class per operator. It holds the options, and its plan methods all have one signature:
+// (inputs, results, implementation), with None for an absent input or a result left to the plan.
+#include <utility>
+
+#include "bindings.h"
+
+namespace poolkit::python {
+namespace {
+
+using Descs = const std::vector<std::optional<TensorDesc>>&;
+using List = const std::vector<int64_t>&;
+using Context = const RunContext&;
+
+// Both throw, rather than read past the end, if the package passes too few.
+const TensorDesc& required(Descs descs, size_t i) { return descs.at(i).value(); }
+
+std::vector<TensorDesc> all_from(Descs descs, size_t first) {
+  std::vector<TensorDesc> rest;
+  for (size_t i = first; i < descs.size(); ++i) rest.push_back(required(descs, i));
+  return rest;
+}
+
+std::optional<TensorDesc> optional(Descs descs, size_t i) {
+  return i < descs.size() ? descs[i] : std::nullopt;
+}
+
+// For a plan whose run() takes its first `Count` addresses in order.
+template <size_t Count, class OperatorPlan>
+AnyPlan erase(const OperatorPlan& plan) {
+  std::vector results{plan.output()};
+  if constexpr (requires { plan.indices(); }) {
+    if (const auto indices = plan.indices()) results.push_back(*indices);
+  }
+  return {plan, std::move(results), [plan](const Addresses& at, Context context) {
+            [&]<size_t... I>(std::index_sequence<I...>) { plan.run(at[I]..., context); }
+            (std::make_index_sequence<Count>());
+          }};
+}
+
+// Gives `plan(options, inputs, results)` the common signature.
+template <class Options>
+auto planner(AnyPlan (*plan)(const Options&, Descs, Descs)) {
+  return [plan](Options options, Descs inputs, Descs results, Implementation implementation) {
+    if constexpr (requires { options.implementation; }) options.implementation = implementation;
+    return plan(options, inputs, results);
+  };
+}
+
+// x, boxes -> out
+AnyPlan roi_align(const RoiAlignOptions& options, Descs in, Descs out) {
+  return erase<3>(RoiAlignPlan(required(in, 0), required(in, 1), options, optional(out, 0)));
+}
+
+// grad_output, boxes -> grad_input
+AnyPlan roi_align_backward(const RoiAlignOptions& options, Descs in, Descs out) {
+  return erase<3>(
+      RoiAlignBackwardPlan(required(in, 0), required(in, 1), required(out, 0), options));
+}
+
+// boxes, levels, features... -> out
+AnyPlan multilevel(const MultilevelRoiAlignOptions& options, Descs in, Descs out) {
+  const std::vector<TensorDesc> maps = all_from(in, 2);
+  const MultilevelRoiAlignPlan plan(maps, required(in, 0), optional(in, 1), options,
+                                    optional(out, 0));
+  return {plan, {plan.output()}, [plan, count = maps.size()](const Addresses& at, Context context) {
+            plan.run(at.range(2, count), at[0], at[1], at[2 + count], context);
+          }};
+}
+
+// grad_output, boxes, levels -> grad_features...
+AnyPlan multilevel_backward(const MultilevelRoiAlignOptions& options, Descs in, Descs out) {
+  const std::vector<TensorDesc> maps = all_from(out, 0);
+  const MultilevelRoiAlignBackwardPlan plan(required(in, 0), required(in, 1), optional(in, 2), maps,
+                                            options);
+  return {plan, maps, [plan, count = maps.size()](const Addresses& at, Context context) {
+            plan.run(at[0], at[1], at[2], at.range(3, count), context);
+          }};
+}
+
+// x, boxes -> out, indices
+AnyPlan roi_pool(const RoiPoolOptions& options, Descs in, Descs out) {
+  return erase<4>(
+      RoiPoolPlan(required(in, 0), required(in, 1), options, optional(out, 0), optional(out, 1)));
+}
+
+// grad_output, boxes, indices -> grad_input
+AnyPlan roi_pool_backward(const RoiPoolOptions& options, Descs in, Descs out) {
+  return erase<4>(RoiPoolBackwardPlan(required(in, 0), required(in, 1), required(in, 2),
+                                      required(out, 0), options));
+}
+
+// x -> out, indices
+AnyPlan max_pool(const MaxPoolOptions& options, Descs in, Descs out) {
+  return erase<3>(MaxPoolPlan(required(in, 0), options, optional(out, 0), optional(out, 1)));
+}
+
+// grad_output, indices -> grad_input
+AnyPlan max_pool_backward(const MaxPoolOptions& options, Descs in, Descs out) {
+  return erase<3>(MaxPoolBackwardPlan(required(in, 0), required(in, 1), required(out, 0), options));
+}
+
+// x, grad_output -> grad_input
+AnyPlan max_pool3d_grad(const MaxPoolOptions& options, Descs in, Descs out) {
+  return erase<3>(MaxPool3dGradPlan(required(in, 0), required(in, 1), options, optional(out, 0)));
+}
+
+// x, rois, roi_actual_num -> y
+AnyPlan cann_roi_pooling(const cann::RoiPoolingAttributes& attributes, Descs in, Descs /*out*/) {
+  const RoiPoolPlan plan =
+      cann::plan_roi_pooling(required(in, 0), required(in, 1), optional(in, 2), attributes);
+  return {plan, {plan.output()}, [plan](const Addresses& at, Context context) {
+            plan.run(at[0], at[1], at[3], nullptr, context);
+          }};
+}
+
+// x, boxes -> y
+AnyPlan cann_roi_align(const cann::RoiAlignAttributes& attributes, Descs in, Descs /*out*/) {
+  return erase<3>(cann::plan_roi_align(required(in, 0), required(in, 1), attributes));
+}
+
+// x -> out
+AnyPlan cann_max_pool(const cann::MaxPoolAttributes& attributes, Descs in, Descs /*out*/) {
+  return erase<3>(cann::plan_max_pool(required(in, 0), attributes));
+}
+
+// orig_x, orig_y, grads -> y, which is row-major in the order of data_format
+AnyPlan cann_max_pool3d_grad(const cann::MaxPool3dGradAttributes& attributes, Descs in,
+                             Descs /*out*/) {
+  const TensorDesc& x = required(in, 0);
+  const MaxPool3dGradPlan plan =
+      cann::plan_max_pool3d_grad(x, required(in, 1), required(in, 2), attributes);
+  return {plan,
+          {TensorDesc::planar(x.dtype, x.shape, x.device)},
+          [plan](const Addresses& at, Context context) { plan.run(at[0], at[2], at[3], context); }};
+}
+
+void bind_enums(nb::module_& module) {
+  nb::enum_<Implementation>(module, "Implementation")
+      .value("tuned", Implementation::kTuned)
+      .value("reference", Implementation::kReference);
+  nb::enum_<RoiAlignMode>(module, "RoiAlignMode")
+      .value("avg", RoiAlignMode::kAverage)
+      .value("max", RoiAlignMode::kMax)
+      .value("max_corner", RoiAlignMode::kMaxCorner);
+  nb::enum_<Padding>(module, "Padding")
+      .value("explicit", Padding::kExplicit)
+      .value("valid", Padding::kValid)
+      .value("same", Padding::kSame)
+      .value("same_lower", Padding::kSameLower);
+  nb::enum_<IndexKind>(module, "IndexKind")
+      .value("none", IndexKind::kNone)
+      .value("plane", IndexKind::kPlane)
+      .value("window", IndexKind::kWindow)
+      .value("tensor", IndexKind::kTensor)
+      .value("tensor_column_major", IndexKind::kTensorColumnMajor);
+}
+
+void bind_region_operators(nb::module_& module) {
+  nb::class_<RoiAlignOptions>(module, "RoiAlign")
+      .def("__init__",
+           [](RoiAlignOptions* self, int64_t height, int64_t width, double scale, int64_t ratio,
+              bool aligned, RoiAlignMode mode) {
+             new (self) RoiAlignOptions{{height, width}, scale, ratio, aligned, mode};
+           })
+      .def("plan", planner(roi_align))
+      .def("plan_backward", planner(roi_align_backward));
+  nb::class_<MultilevelRoiAlignOptions>(module, "MultilevelRoiAlign")
+      .def("__init__",
+           [](MultilevelRoiAlignOptions* self, int64_t height, int64_t width,
+              const std::vector<double>& scales, int64_t ratio, bool aligned, RoiAlignMode mode,
+              double canonical_size, int64_t canonical_level) {
+             new (self) MultilevelRoiAlignOptions{
+                 {height, width}, scales, ratio, aligned, mode, canonical_size, canonical_level};
+           })
+      .def("plan", planner(multilevel))
+      .def("plan_backward", planner(multilevel_backward));
+  nb::class_<RoiPoolOptions>(module, "RoiPool")
+      .def("__init__",
+           [](RoiPoolOptions* self, int64_t height, int64_t width, double scale_y, double scale_x,
+              bool return_indices) {
+             new (self) RoiPoolOptions{{height, width}, {scale_y, scale_x}, return_indices};
+           })
+      .def("plan", planner(roi_pool))
+      .def("plan_backward", planner(roi_pool_backward));
+}
+
+void bind_max_pool(nb::module_& module) {
+  nb::class_<MaxPoolOptions>(module, "MaxPool")
+      .def("__init__",
+           [](MaxPoolOptions* self, List kernel_size, List stride, List before, List after,
+              Padding padding, List dilation, bool ceil_mode, IndexKind indices) {
+             new (self) MaxPoolOptions{.kernel_size = Dims(kernel_size, "kernel_size"),
+                                       .stride = Dims(stride, "stride"),
+                                       .pad_before = Dims(before, "padding"),
+                                       .pad_after = Dims(after, "padding"),
+                                       .padding = padding,
+                                       .dilation = Dims(dilation, "dilation"),
+                                       .ceil_mode = ceil_mode,
+                                       .indices = indices};
+           })
+      .def("plan", planner(max_pool))
+      .def("plan_backward", planner(max_pool_backward))
+      .def("plan_3d_grad", planner(max_pool3d_grad));
+}
+
+void bind_cann(nb::module_& module) {
+  using Text = const std::string&;
+  nb::class_<cann::RoiPoolingAttributes>(module, "CannRoiPooling")
+      .def(nb::init<int64_t, int64_t, double, double>())
+      .def("plan", planner(cann_roi_pooling));
+  nb::class_<cann::RoiAlignAttributes>(module, "CannRoiAlign")
+      .def(nb::init<int64_t, int64_t, double, int64_t, bool>())
+      .def("plan", planner(cann_roi_align));
+  nb::class_<cann::MaxPoolAttributes>(module, "CannMaxPool")
+      .def(nb::init<List, List, int64_t, List, List, int64_t>())
+      .def("plan", planner(cann_max_pool));
+  nb::class_<cann::MaxPool3dGradAttributes>(module, "CannMaxPool3dGrad")
+      .def(nb::init<List, List, Text, List, Text>())
+      .def("plan", planner(cann_max_pool3d_grad));
+}
+
+}  // namespace
+
+void bind_planners(nb::module_& module) {
+  bind_enums(module);
+  bind_region_operators(module);
+  bind_max_pool(module);
+  bind_cann(module);
+}
+
+}  // namespace poolkit::python

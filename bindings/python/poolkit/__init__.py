@@ -1,0 +1,63 @@
+"""Fast, bit-exact ROI and max pooling.
+
+The functions here take NumPy arrays, PyTorch tensors and other DLPack producers, and return the
+kind that went in. A bad value raises ValueError and a bad type TypeError, before anything is
+written. For autograd, import poolkit.torch.
+"""
+
+from poolkit import _native, cann, reference
+from poolkit._call import Explanation, explain
+from poolkit._max_pool import (
+    max_pool1d,
+    max_pool1d_backward,
+    max_pool2d,
+    max_pool2d_backward,
+    max_pool3d,
+    max_pool3d_backward,
+    max_pool3d_grad,
+)
+from poolkit._roi import (
+    multilevel_roi_align,
+    multilevel_roi_align_backward,
+    roi_align,
+    roi_align_backward,
+    roi_pool,
+    roi_pool_backward,
+)
+from poolkit._settings import (
+    get_num_threads,
+    has_cuda,
+    set_num_threads,
+    set_simd_target,
+    simd_target,
+    simd_targets,
+)
+
+__version__ = _native.version()
+
+__all__ = [
+    "Explanation",
+    "__version__",
+    "cann",
+    "explain",
+    "get_num_threads",
+    "has_cuda",
+    "max_pool1d",
+    "max_pool1d_backward",
+    "max_pool2d",
+    "max_pool2d_backward",
+    "max_pool3d",
+    "max_pool3d_backward",
+    "max_pool3d_grad",
+    "multilevel_roi_align",
+    "multilevel_roi_align_backward",
+    "reference",
+    "roi_align",
+    "roi_align_backward",
+    "roi_pool",
+    "roi_pool_backward",
+    "set_num_threads",
+    "set_simd_target",
+    "simd_target",
+    "simd_targets",
+]

@@ -1,0 +1,261 @@
+"""ROIAlign and ROIPooling on arrays."""
+
+from collections.abc import Sequence
+from typing import Any, Literal, TypeAlias
+
+import numpy as np
+
+from poolkit import _native
+from poolkit._arguments import Ints, choice, each, flag, integer, integers, per_axis, real
+from poolkit._arrays import Operand, borrow
+from poolkit._call import Array, Call, borrow_gradient, borrow_out, gradient_call, operator
+
+Mode: TypeAlias = Literal["avg", "max", "max_corner"]
+Scale: TypeAlias = float | Sequence[float]
+
+
+def _borrow_boxes(boxes: Any) -> Operand:
+    if isinstance(boxes, list | tuple):
+        try:
+            boxes = np.array(boxes, np.float64) if boxes else np.empty((0, 5))
+        except (TypeError, ValueError, OverflowError):
+            raise ValueError("boxes is a list, but not one of rows of 5 numbers") from None
+    return borrow("boxes", boxes)
+
+
+def _borrow_levels(levels: Any) -> Operand | None:
+    if isinstance(levels, list | tuple):
+        levels = np.array(integers("levels", levels), np.int64)
+    return None if levels is None else borrow("levels", levels)
+
+
+def _list_of_arrays(name: str, arrays: Any) -> Sequence[Any]:
+    if not isinstance(arrays, list | tuple):
+        raise TypeError(
+            f"{name} is of type {type(arrays).__name__}, but must be a list of arrays, one a level"
+        )
+    return arrays
+
+
+def _size(output_size: Ints) -> tuple[int, int]:
+    height, width = per_axis("output_size", output_size, 2, integer)
+    return height, width
+
+
+def _size_of_gradient(grad_output: Operand) -> tuple[int, int]:
+    shape = grad_output.desc.shape
+    if len(shape) != 4:
+        raise ValueError(f"grad_output has shape {shape}, but must be [K, C, height, width]")
+    return shape[2], shape[3]
+
+
+def _planar_gradient(name: str, shape: Any, grad_output: Operand) -> _native.TensorDesc:
+    return grad_output.desc.planar_like(name, each(name, shape, integer))
+
+
+def _sampling(ratio: int, aligned: bool, mode: Mode) -> tuple[int, bool, _native.RoiAlignMode]:
+    modes = _native.RoiAlignMode.__members__
+    return integer("sampling_ratio", ratio), flag("aligned", aligned), choice("mode", mode, modes)
+
+
+def _pyramid_options(
+    size: tuple[int, int],
+    spatial_scales: Sequence[float],
+    sampling: tuple[int, bool, _native.RoiAlignMode],
+    canonical_size: float,
+    canonical_level: int,
+) -> _native.MultilevelRoiAlign:
+    return _native.MultilevelRoiAlign(
+        *size,
+        each("spatial_scales", spatial_scales, real),
+        *sampling,
+        real("canonical_size", canonical_size),
+        integer("canonical_level", canonical_level),
+    )
+
+
+def _pool_options(size: tuple[int, int], spatial_scale: Scale, indices: bool) -> _native.RoiPool:
+    scale_y, scale_x = per_axis("spatial_scale", spatial_scale, 2, real)
+    return _native.RoiPool(*size, scale_y, scale_x, indices)
+
+
+@operator
+def roi_align(
+    x: Array,
+    boxes: Any,
+    output_size: Ints,
+    spatial_scale: float = 1.0,
+    sampling_ratio: int = -1,
+    aligned: bool = False,
+    *,
+    mode: Mode = "avg",
+    out: Array | None = None,
+) -> Call[Array]:
+    """Pools each box into a grid of bins by bilinear sampling, as torchvision's roi_align does.
+
+    Args:
+        x: Features [N, C, H, W] of a floating type, with any strides.
+        boxes: [K, 5] of any floating type, or a list; rows are [batch index, x1, y1, x2, y2].
+        output_size: Bins per box: one number, or (height, width).
+        spatial_scale: Cells of x per unit of box coordinate.
+        sampling_ratio: Samples per bin and axis. Zero or less means ceil(bin size).
+        aligned: Shifts boxes by half a cell, and lets them be smaller than one.
+        mode: "avg" takes the mean of a bin's samples and "max" the largest. "max_corner" takes
+            the largest weighted corner of any sample, which ONNX calls "max".
+        out: An array to write into, with any strides.
+
+    Returns:
+        [K, C, height, width], planar unless `out` says otherwise.
+    """
+    options = _native.RoiAlign(
+        *_size(output_size),
+        real("spatial_scale", spatial_scale),
+        *_sampling(sampling_ratio, aligned, mode),
+    )
+    return Call(options.plan, [borrow("x", x), _borrow_boxes(boxes)], borrow_out(out))
+
+
+@operator
+def roi_align_backward(
+    grad_output: Array,
+    boxes: Any,
+    input_shape: Sequence[int],
+    spatial_scale: float = 1.0,
+    sampling_ratio: int = -1,
+    aligned: bool = False,
+    *,
+    out: Array | None = None,
+) -> Call[Array]:
+    """The gradient of roi_align in mode "avg" with respect to x, which had `input_shape`.
+
+    The boxes and options are those of the forward call. The result is planar unless `out` says
+    otherwise, and has the same bits on every run and thread count.
+    """
+    gradient = borrow("grad_output", grad_output)
+    options = _native.RoiAlign(
+        *_size_of_gradient(gradient),
+        real("spatial_scale", spatial_scale),
+        *_sampling(sampling_ratio, aligned, "avg"),
+    )
+    result = _planar_gradient("input_shape", input_shape, gradient)
+    return gradient_call(options.plan_backward, [gradient, _borrow_boxes(boxes)], result, out)
+
+
+@operator
+def multilevel_roi_align(
+    features: Sequence[Array],
+    boxes: Any,
+    output_size: Ints,
+    spatial_scales: Sequence[float],
+    sampling_ratio: int = -1,
+    aligned: bool = False,
+    *,
+    levels: Any = None,
+    canonical_size: float = 224.0,
+    canonical_level: int = 4,
+    mode: Mode = "avg",
+    out: Array | None = None,
+) -> Call[Array]:
+    """roi_align over a feature pyramid: each box is pooled from one level, and rows keep box order.
+
+    Args:
+        features: One [N, C, H, W] map a level, all with the same N, C and type.
+        spatial_scales: One a level; in decreasing order unless `levels` is given.
+        levels: [K] int32 or int64, or a list: each box's position in `features`. Without it the
+            FPN rule chooses: a box with sqrt(area) = canonical_size goes to the map of scale
+            2 ** -canonical_level, and each doubling to the next coarser one.
+
+    The other arguments and the result are those of roi_align.
+    """
+    sampling = _sampling(sampling_ratio, aligned, mode)
+    options = _pyramid_options(
+        _size(output_size), spatial_scales, sampling, canonical_size, canonical_level
+    )
+    maps = each("features", _list_of_arrays("features", features), borrow)
+    inputs = [_borrow_boxes(boxes), _borrow_levels(levels), *maps]
+    return Call(options.plan, inputs, borrow_out(out), like=2)
+
+
+@operator
+def multilevel_roi_align_backward(
+    grad_output: Array,
+    boxes: Any,
+    input_shapes: Sequence[Sequence[int]],
+    spatial_scales: Sequence[float],
+    sampling_ratio: int = -1,
+    aligned: bool = False,
+    *,
+    levels: Any = None,
+    canonical_size: float = 224.0,
+    canonical_level: int = 4,
+    out: Sequence[Array] | None = None,
+) -> Call[list[Array]]:
+    """The gradients of multilevel_roi_align in mode "avg": a list with one array a level.
+
+    `input_shapes` are the shapes of the features; the boxes and options are those of the forward
+    call. A level that no box was pooled from gets zeros.
+    """
+    gradient = borrow("grad_output", grad_output)
+    sampling = _sampling(sampling_ratio, aligned, "avg")
+    options = _pyramid_options(
+        _size_of_gradient(gradient), spatial_scales, sampling, canonical_size, canonical_level
+    )
+    results = each(
+        "input_shapes", input_shapes, lambda name, shape: _planar_gradient(name, shape, gradient)
+    )
+    if out is not None and len(_list_of_arrays("out", out)) != len(results):
+        raise ValueError(f"out has {len(out)} arrays, but must have one a level, {len(results)}")
+    given = [borrow_gradient(f"out[{i}]", array, results[i]) for i, array in enumerate(out or ())]
+    inputs = [gradient, _borrow_boxes(boxes), _borrow_levels(levels)]
+    return Call(options.plan_backward, inputs, given, results, pack=list)
+
+
+@operator
+def roi_pool(
+    x: Array,
+    boxes: Any,
+    output_size: Ints,
+    spatial_scale: Scale = 1.0,
+    *,
+    return_indices: bool = False,
+    out: Array | tuple[Array, Array] | None = None,
+) -> Call[Any]:
+    """Takes the maximum of each bin of each box, whose corners are rounded to whole cells.
+
+    Args:
+        x: Features [N, C, H, W] of a floating type, with any strides.
+        boxes: [K, 5] of any floating type, or a list; rows are [batch index, x1, y1, x2, y2].
+        output_size: Bins per box: one number, or (height, width).
+        spatial_scale: Cells of x per unit of box coordinate: one number, or (height, width).
+        return_indices: Also gives row * W + column of each maximum, or -1 for an empty bin.
+        out: An array to write into, or with `return_indices` a tuple (values, indices).
+
+    Returns:
+        [K, C, height, width], planar unless `out` says otherwise; or that and its int64 indices.
+    """
+    with_indices = flag("return_indices", return_indices)
+    options = _pool_options(_size(output_size), spatial_scale, with_indices)
+    inputs = [borrow("x", x), _borrow_boxes(boxes)]
+    return Call(options.plan, inputs, borrow_out(out, with_indices=with_indices))
+
+
+@operator
+def roi_pool_backward(
+    grad_output: Array,
+    boxes: Any,
+    indices: Any,
+    input_shape: Sequence[int],
+    spatial_scale: Scale = 1.0,
+    *,
+    out: Array | None = None,
+) -> Call[Array]:
+    """The gradient of roi_pool with respect to x, which had `input_shape`.
+
+    `indices` are those that the forward call returned for the same boxes and scale. The result is
+    planar unless `out` says otherwise.
+    """
+    gradient = borrow("grad_output", grad_output)
+    options = _pool_options(_size_of_gradient(gradient), spatial_scale, True)
+    inputs = [gradient, _borrow_boxes(boxes), borrow("indices", indices)]
+    result = _planar_gradient("input_shape", input_shape, gradient)
+    return gradient_call(options.plan_backward, inputs, result, out)

@@ -1,0 +1,88 @@
+"""Borrows and allocates PyTorch's memory, for the plain functions and for poolkit.torch alike."""
+
+import functools
+from collections.abc import Iterable, Sequence
+
+import torch
+from torch import Tensor
+
+from poolkit._arrays import Operand, addresses_of
+from poolkit._native import Executor, Plan, TensorDesc
+
+
+@functools.cache
+def _name_of(dtype: torch.dtype) -> str:
+    return str(dtype).removeprefix("torch.")
+
+
+def describe(name: str, tensor: Tensor) -> TensorDesc:
+    return TensorDesc(name, _name_of(tensor.dtype), tensor.shape, tensor.stride(), tensor.is_cuda)
+
+
+def empty(desc: TensorDesc, device: torch.device) -> Tensor:
+    dtype = getattr(torch, desc.dtype)
+    return torch.empty_strided(desc.shape, desc.strides, dtype=dtype, device=device)
+
+
+def launch(plan: Plan, addresses: list[int], executor: Executor, device: torch.device) -> None:
+    """Runs with a workspace from PyTorch's allocator and, on a GPU, on the current stream."""
+    size = plan.workspace_size(executor)
+    # The allocator orders reuse by stream, so the workspace may be freed while the GPU needs it.
+    workspace = torch.empty(size, dtype=torch.uint8, device=device) if size else None
+    address = 0 if workspace is None else workspace.data_ptr()
+    if device.type == "cpu":
+        plan.run(addresses, address, size, executor, 0)
+    else:
+        with torch.cuda.device(device):
+            plan.run(addresses, address, size, executor, torch.cuda.current_stream().cuda_stream)
+
+
+def check_one_gpu(tensors: Iterable[object]) -> None:
+    """The library tells a GPU from the CPU, but not one GPU from another."""
+    devices = {str(tensor.device) for tensor in tensors if isinstance(tensor, Tensor)}
+    if len(devices) > 1:
+        raise TypeError(f"the tensors are on {' and '.join(sorted(devices))}, but must be on one")
+
+
+def borrow_tensor(name: str, tensor: Tensor, writable: bool) -> Operand:
+    if tensor.requires_grad and torch.is_grad_enabled():
+        raise TypeError(
+            f"{name} requires grad, but this function records none: "
+            "use poolkit.torch for autograd, or pass its detach()"
+        )
+    if not (tensor.is_cpu or tensor.is_cuda):
+        raise TypeError(f"{name} is on {tensor.device}, but must be on cpu or cuda")
+    if tensor.layout != torch.strided or tensor.is_nested:
+        raise TypeError(f"{name} is a sparse, nested or opaque tensor, but must be a strided one")
+    if type(tensor).__torch_dispatch__ is not Tensor.__torch_dispatch__:
+        raise TypeError(
+            f"{name} is a {type(tensor).__name__}, but must be a plain tensor: use poolkit.torch"
+        )
+    if writable:
+        if tensor.is_neg():
+            raise ValueError(f"{name} is a negated view, but must be writable in place")
+        # Autograd must learn of the write, in case it has saved the old values.
+        torch.autograd.graph.increment_version(tensor)
+    else:
+        tensor = tensor.resolve_neg()
+    return Operand(describe(name, tensor), tensor.data_ptr(), tensor)
+
+
+class PyTorch:
+    def allocate(self, desc: TensorDesc, like: Tensor) -> Operand:
+        try:
+            tensor = empty(desc, like.device)
+        except RuntimeError as error:
+            raise MemoryError(f"could not allocate {desc.dtype}{desc.shape}") from error
+        return Operand(desc, tensor.data_ptr(), tensor)
+
+    def run(
+        self, plan: Plan, operands: Sequence[Operand | None], executor: Executor, like: Tensor
+    ) -> None:
+        if like.is_cuda:
+            check_one_gpu(operand.array for operand in operands if operand)
+        launch(plan, addresses_of(operands), executor, like.device)
+
+    def deliver(self, result: Operand) -> Tensor:
+        tensor: Tensor = result.array
+        return tensor
