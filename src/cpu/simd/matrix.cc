@@ -1,6 +1,7 @@
 #include "cpu/simd/matrix.h"
 
 #include <algorithm>
+#include <cstring>
 #include <type_traits>
 
 #include "core/element.h"
@@ -148,6 +149,20 @@ void store_index_matrix(const int32_t* scratch, int64_t pitch, void* tensor,
     store_as<int32_t>({scratch, pitch}, static_cast<int32_t*>(tensor) + matrix.offset, matrix);
   } else {
     store_as<int32_t>({scratch, pitch}, static_cast<int64_t*>(tensor) + matrix.offset, matrix);
+  }
+}
+
+void zero_matrix(void* tensor, const StridedMatrix& matrix) {
+  StridedMatrix m = matrix;
+  if (m.row_stride == 1 && m.rows > 1)
+    m = {m.dtype, m.offset, m.columns, m.rows, m.column_stride, 1};
+  const int64_t size = size_of(m.dtype);
+  const int64_t run = m.column_stride == 1 ? m.columns : 1;
+  for (int64_t row = 0; row < m.rows; ++row) {
+    for (int64_t column = 0; column < m.columns; column += run) {
+      const int64_t offset = m.offset + row * m.row_stride + column * m.column_stride;
+      std::memset(static_cast<char*>(tensor) + offset * size, 0, run * size);
+    }
   }
 }
 

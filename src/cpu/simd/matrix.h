@@ -30,4 +30,6 @@ void store_matrix(const float* scratch, int64_t pitch, void* tensor, const Strid
 void store_index_matrix(const int32_t* scratch, int64_t pitch, void* tensor,
                         const StridedMatrix& matrix);
 
+void zero_matrix(void* tensor, const StridedMatrix& matrix);
+
 POOLKIT_SIMD_END

@@ -1,0 +1,72 @@
+// The boxes of one call, in the order in which kernels visit them: map by map and, within a map,
+// from the top down. That order depends on the boxes alone, so sums that follow it repeat.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <span>
+#include <tuple>
+
+#include "core/arena.h"
+#include "geometry/range.h"
+#include "geometry/regions.h"
+
+namespace poolkit::cpu {
+
+/// The cells of its map that a box may touch.
+struct BoxCells {
+  Range rows, columns;
+};
+
+struct QueuedBox {
+  int64_t k;    ///< Its row among the caller's boxes.
+  int64_t map;  ///< level * batch + image
+  BoxCells footprint;
+};
+
+using BoxRun = std::span<const QueuedBox>;
+
+class BoxQueue {
+ public:
+  BoxQueue(const Regions& regions, Arena& arena)
+      : regions_(regions), boxes_(arena.take<QueuedBox>(regions.box_count)) {}
+
+  /// footprint_of(box) gives BoxCells. Boxes that start on the same row keep the caller's order.
+  template <class FootprintOf>
+  void fill(BoxData data, const FootprintOf& footprint_of) {
+    for (int64_t k = 0; k < regions_.box_count; ++k) {
+      const auto box = regions_.box<float>(data, k);
+      const BoxCells cells = footprint_of(box);
+      const bool empty = cells.rows.empty() || cells.columns.empty();
+      boxes_[k] = {k, box.level * regions_.batch + box.image, empty ? BoxCells{} : cells};
+    }
+    std::sort(boxes_, boxes_ + regions_.box_count, [](const QueuedBox& a, const QueuedBox& b) {
+      return std::tie(a.map, a.footprint.rows.begin, a.k) <
+             std::tie(b.map, b.footprint.rows.begin, b.k);
+    });
+  }
+
+  BoxRun all() const { return {boxes_, static_cast<size_t>(regions_.box_count)}; }
+
+  BoxRun of_map(int64_t map) const {
+    const BoxRun boxes = all();
+    const auto before = [&](int64_t limit) {
+      return std::partition_point(boxes.begin(), boxes.end(),
+                                  [limit](const QueuedBox& box) { return box.map < limit; });
+    };
+    return {before(map), before(map + 1)};
+  }
+
+ private:
+  const Regions& regions_;
+  QueuedBox* boxes_;
+};
+
+/// The most rows that one of these boxes spans, and at least 1.
+inline int64_t tallest(BoxRun boxes) {
+  int64_t rows = 1;
+  for (const QueuedBox& box : boxes) rows = std::max(rows, box.footprint.rows.size());
+  return rows;
+}
+
+}  // namespace poolkit::cpu

@@ -1,0 +1,136 @@
+// The unit in which ROI kernels hold a map: a few neighbouring channels, widened to float32 and
+// interleaved, so that one cell is a few whole vectors whatever the caller's layout.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "core/arithmetic.h"
+#include "core/strides.h"
+#include "cpu/simd/matrix.h"
+#include "cpu/simd/target.h"
+#include "geometry/range.h"
+#include "geometry/regions.h"
+
+POOLKIT_SIMD_BEGIN
+
+/// Empirical: four accumulators amortise a sample's weights, and more overflow the L2 cache.
+inline constexpr int64_t kWidestBlock = 4 * kLanes;
+
+/// Empirical: with fewer channels, vectors along a row beat mostly empty ones across channels.
+inline constexpr int64_t kFewestChannelsForLanes = 4;
+
+/// The floats of a map that a slot holds at once, unless it cannot work with less.
+inline constexpr int64_t kMapBudget = 1 << 20;
+
+struct ChannelBlock {
+  int64_t first;
+  int64_t count;
+
+  /// Floats per cell: whole vectors, or 1 for a lone channel.
+  int64_t pitch() const { return count == 1 ? 1 : round_up(count, kLanes); }
+};
+
+/// Block `index` of `channels`, when they are dealt out `width` at a time.
+inline ChannelBlock nth_block(int64_t index, int64_t width, int64_t channels) {
+  return {index * width, std::min(width, channels - index * width)};
+}
+
+/// The widest block that suits a channel count.
+inline int64_t block_width_for(int64_t channels) {
+  return channels < kFewestChannelsForLanes ? 1
+                                            : std::min(round_up(channels, kLanes), kWidestBlock);
+}
+
+/// Floats from one row of scratch to the next. The margin holds a vector's overhang, and keeps a
+/// power-of-two width from putting a column's cells into one cache set.
+inline int64_t scratch_row_pitch(int64_t cells, int64_t pitch) { return cells * pitch + 16; }
+
+/// A cell as a compile-time shape: N vectors of D.
+template <class D, int N>
+struct CellShape {
+  using Tag = D;
+  using Vec = hn::Vec<D>;
+  static constexpr int kVectors = N;
+  static constexpr int64_t kStep = hn::MaxLanes(D());
+  static constexpr int64_t kPitch = N * kStep;
+};
+
+using LoneChannel = CellShape<hn::CappedTag<float, 1>, 1>;
+
+/// Calls visit(CellShape{}) for a block's pitch.
+template <class Visit>
+HWY_INLINE void with_cell_shape(int64_t pitch, const Visit& visit) {
+  switch (pitch / kLanes) {
+    case 0: return visit(LoneChannel());
+    case 1: return visit(CellShape<Floats, 1>());
+    case 2: return visit(CellShape<Floats, 2>());
+    case 3: return visit(CellShape<Floats, 3>());
+    default: return visit(CellShape<Floats, 4>());
+  }
+}
+
+/// One block of one image of a map, or of one box of a pooled tensor, as cells x channels matrices.
+struct BlockOfTensor {
+  DType dtype;
+  Strides strides;
+  int64_t width;
+  int64_t image;
+  ChannelBlock block;
+
+  StridedMatrix cells(int64_t row, Range columns) const {
+    return {.dtype = dtype,
+            .offset = strides.plane(image, block.first) + strides.cell(row, columns.begin),
+            .rows = columns.size(),
+            .columns = block.count,
+            .row_stride = strides.w,
+            .column_stride = strides.c};
+  }
+
+  /// Calls visit(matrix, cells before it) to cover whole rows: once, if they follow each other.
+  template <class Visit>
+  void for_each_matrix(Range rows, const Visit& visit) const {
+    if (strides.h == width * strides.w) {
+      return visit(cells(rows.begin, {0, rows.size() * width}), int64_t{0});
+    }
+    for (int64_t row = rows.begin; row < rows.end; ++row) {
+      visit(cells(row, {0, width}), (row - rows.begin) * width);
+    }
+  }
+
+  /// Whole rows, to and from scratch whose cells are `pitch` floats apart. load_rows() leaves the
+  /// lanes beyond the block's channels as they are.
+  void load_rows(const void* tensor, Range rows, float* scratch, int64_t pitch) const {
+    for_each_matrix(rows, [&](const StridedMatrix& matrix, int64_t cell) {
+      load_matrix(tensor, matrix, scratch + cell * pitch, pitch);
+    });
+  }
+  void store_rows(const float* scratch, int64_t pitch, void* tensor, Range rows) const {
+    for_each_matrix(rows, [&](const StridedMatrix& matrix, int64_t cell) {
+      store_matrix(scratch + cell * pitch, pitch, tensor, matrix);
+    });
+  }
+};
+
+/// `map` counts as QueuedBox::map does.
+inline BlockOfTensor block_of_map(const Regions& regions, int64_t map, ChannelBlock block) {
+  const FeatureMap& level = regions.maps[map / regions.batch];
+  return {regions.dtype, level.strides, level.width, map % regions.batch, block};
+}
+
+inline BlockOfTensor block_of_box(const Regions& regions, int64_t k, ChannelBlock block) {
+  return {regions.dtype, regions.pooled, regions.bins_x, k, block};
+}
+
+/// The bin rows of a box that a kernel holds at once. Empirical: about the L1 cache.
+inline int64_t bin_rows_per_tile(const Regions& regions, int64_t pitch) {
+  constexpr int64_t kTileFloats = 8192;
+  return std::clamp<int64_t>(kTileFloats / (regions.bins_x * pitch), 1, regions.bins_y);
+}
+
+/// Floats that hold such a tile for any block up to `widest`, and a vector's overhang.
+inline int64_t tile_capacity(const Regions& regions, int64_t widest) {
+  return bin_rows_per_tile(regions, widest) * regions.bins_x * widest + kLanes;
+}
+
+POOLKIT_SIMD_END

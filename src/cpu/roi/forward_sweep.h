@@ -1,0 +1,102 @@
+// The frame of ROIAlign and ROIPooling. A task takes one channel block of one map and a run of that
+// map's boxes, and sweeps down the map with them. What a box computes is left to the caller.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "core/arena.h"
+#include "core/parallel.h"
+#include "cpu/roi/box_queue.h"
+#include "cpu/roi/channel_block.h"
+#include "cpu/roi/packed_rows.h"
+
+POOLKIT_SIMD_BEGIN
+
+/// One box, for one channel block.
+struct BoxTask {
+  int slot;
+  int64_t k;
+  Box<float> box;
+  BoxCells footprint;
+  ChannelBlock block;
+  PackedRows& rows;
+};
+
+/// The channels in a task's block: 1 also for a map so large that a vector per cell is too much.
+int64_t sweep_width(const Regions& regions);
+
+class ForwardSweep {
+ public:
+  ForwardSweep(const Regions& regions, int slots, Arena& arena);
+
+  int slots() const { return slots_; }
+  int64_t width() const { return width_; }
+
+  /// Calls pool(BoxTask) for every box and block. See BoxQueue::fill() and PackedRows::has_nan().
+  template <class FootprintOf, class Pool>
+  void run(const void* const* maps, BoxData boxes, const Executor& executor, bool find_nan,
+           const FootprintOf& footprint_of, const Pool& pool) {
+    queue_.fill(boxes, footprint_of);
+    const int slots = slots_for_queue();
+    const int64_t blocks = ceil_div(regions_.channels, width_);
+    const int64_t runs = split_queue(slots, blocks);
+    parallel_for(executor, slots, runs * blocks, [&](int64_t task, int slot) HWY_ATTR {
+      const BoxRun run = runs_[task / blocks];
+      const int64_t map = run.front().map;
+      const ChannelBlock whole = nth_block(task % blocks, width_, regions_.channels);
+      const int64_t step = width_that_fits(run);
+      for (int64_t done = 0; done < whole.count; done += step) {
+        const ChannelBlock block{whole.first + done, std::min(step, whole.count - done)};
+        PackedRows rows(maps[map / regions_.batch], block_of_map(regions_, map, block), run,
+                        find_nan, rings_[slot], rows_[slot]);
+        for (const QueuedBox& queued : run) {
+          pool(BoxTask{slot, queued.k, regions_.box<float>(boxes, queued.k), queued.footprint,
+                       block, rows});
+        }
+      }
+    });
+  }
+
+ private:
+  int slots_for_queue() const;
+  /// Fills runs_ and returns their number.
+  int64_t split_queue(int slots, int64_t blocks);
+  /// The widest block whose rows under the run's tallest box fit the ring.
+  int64_t width_that_fits(BoxRun run) const;
+
+  const Regions& regions_;
+  int64_t width_;
+  int slots_ = 1;
+  BoxQueue queue_;
+  BoxRun* runs_;
+  int64_t ring_floats_ = 0;
+  PerSlot<float> rings_;
+  PerSlot<PackedRows::Row> rows_;
+};
+
+/// Brings the lines of a box's result into the cache, bin by bin, while the bins are computed. The
+/// stores that follow would otherwise wait for memory with nothing else to do.
+class ResultPrefetch {
+ public:
+  ResultPrefetch(const void* tensor, const BlockOfTensor& result) {
+    const int64_t size = size_of(result.dtype);
+    // A planar result is one stretch of memory, which the bins share out.
+    step_ = size * (result.strides.c == 1 ? result.strides.w : result.block.count);
+    next_ = reinterpret_cast<intptr_t>(tensor) + result.cells(0, {}).offset * size;
+  }
+
+  template <class Shape>
+  HWY_INLINE void next_bin(Shape /*shape*/) {
+    for (int64_t byte = 0; byte < Shape::kPitch * 4; byte += 64) {
+      __builtin_prefetch(reinterpret_cast<const void*>(next_ + byte), /*rw=*/1);
+    }
+    next_ += step_;
+  }
+
+ private:
+  intptr_t next_;
+  int64_t step_;
+};
+
+POOLKIT_SIMD_END

@@ -1,0 +1,91 @@
+// ROIAlign of a lone channel, with one bin of a row to a lane. Lanes step through their bins'
+// samples together, so each still sums in the defined order.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+
+#include "core/arena.h"
+#include "cpu/roi/packed_rows.h"
+#include "cpu/roi_align/bin_value.h"
+#include "cpu/roi_align/sample_table.h"
+#include "cpu/simd/transpose.h"
+
+POOLKIT_SIMD_BEGIN
+
+/// The i-th on-map sample of each of kLanes neighbouring bins. The cell to the right of `low` is
+/// the other corner, also at the edge of the map; a lane that has run out points at zeros.
+struct LaneSamples {
+  float low_weight[kLanes];
+  float high_weight[kLanes];
+  int32_t low[kLanes];
+};
+
+/// The x table of a box, regrouped: group g has steps [starts[g], starts[g + 1]).
+struct LaneTable {
+  LaneSamples* steps;
+  int32_t* starts;
+  int64_t bins;
+
+  /// A group takes as many steps as its fullest bin has samples.
+  static int64_t most_steps(const AxisLimits& limits, Sampling sampling) {
+    return sampling.ratio > 0 ? ceil_div(limits.bins, kLanes) * sampling.ratio : limits.samples;
+  }
+
+  void fill(const SampleTable& xs, int64_t map_width) const {
+    const auto zeros = static_cast<int32_t>(map_width - 1 + PackedRows::kZerosAfterLast);
+    starts[0] = 0;
+    for (int64_t group = 0; group * kLanes < bins; ++group) {
+      LaneSamples* const first = steps + starts[group];
+      int32_t count = 0;
+      for (int64_t lane = 0; lane < std::min(kLanes, bins - group * kLanes); ++lane) {
+        int32_t step = 0;
+        for (const Sample<float>& x : xs[group * kLanes + lane]) {
+          LaneSamples& lanes = first[step];
+          if (step++ == count) {
+            lanes = {};
+            std::fill_n(lanes.low, kLanes, zeros);
+            ++count;
+          }
+          lanes.low_weight[lane] = x.low_weight;
+          lanes.high_weight[lane] = x.high_weight;
+          lanes.low[lane] = x.low;
+        }
+      }
+      starts[group + 1] = starts[group] + count;
+    }
+  }
+};
+
+/// Writes the bins of `bin_rows` to `tile`, and up to a vector of junk after them.
+template <RoiAlignMode kMode>
+HWY_NOINLINE void align_bin_lanes(const PackedRows& rows, const SampleTable ys, const LaneTable xs,
+                                  const BinValue<kMode> value, Range bin_rows, float* tile) {
+  const Floats d;
+  // Plain loads and a partial transpose: hardware gathers are slower on most CPUs.
+  const auto corner_pairs = [d](const float* row, const LaneSamples& x) HWY_ATTR {
+    return load_columns(
+        d, [&](int64_t lane) HWY_ATTR { return hn::LoadU(Quad(), row + x.low[lane]); });
+  };
+  for (int64_t bin_y = bin_rows.begin; bin_y < bin_rows.end; ++bin_y, tile += xs.bins) {
+    for (int64_t group = 0; group * kLanes < xs.bins; ++group) {
+      const std::span steps(xs.steps + xs.starts[group], xs.steps + xs.starts[group + 1]);
+      FloatVec sum = value.start();
+      for (const Sample<float>& y : ys[bin_y]) {
+        const FloatVec top_weight = hn::Set(d, y.low_weight);
+        const FloatVec bottom_weight = hn::Set(d, y.high_weight);
+        for (const LaneSamples& x : steps) {
+          const auto top = corner_pairs(rows[y.low], x);
+          const auto bottom = corner_pairs(rows[y.high], x);
+          const Corners weights = corner_weights(
+              top_weight, bottom_weight, hn::LoadU(d, x.low_weight), hn::LoadU(d, x.high_weight));
+          sum = value.add_sample(sum, weights, {top[0], top[1], bottom[0], bottom[1]});
+        }
+      }
+      hn::StoreU(value.finish(sum, std::ssize(ys[bin_y]) * std::ssize(steps)), d,
+                 tile + group * kLanes);
+    }
+  }
+}
+
+POOLKIT_SIMD_END

@@ -1,0 +1,98 @@
+// The on-map samples of one box along one axis, listed bin by bin. Two such tables stand for all
+// the samples of a box.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <span>
+
+#include "core/arena.h"
+#include "cpu/roi/box_queue.h"
+#include "cpu/simd/target.h"
+#include "geometry/roi_samples.h"
+
+POOLKIT_SIMD_BEGIN
+
+inline BoxCells footprint_of(const Regions& regions, const BoxSamples<float>& samples) {
+  return {samples.y.cells({0, regions.bins_y}), samples.x.cells({0, regions.bins_x})};
+}
+
+/// Room for one axis of any box of a problem.
+struct AxisLimits {
+  int64_t bins;
+  int64_t cells = 0;
+  int64_t samples = 0;
+
+  AxisLimits(const Regions& regions, Sampling sampling, int64_t Regions::*bin_count,
+             int64_t FeatureMap::*length)
+      : bins(regions.*bin_count) {
+    for (int level = 0; level < regions.level_count; ++level) {
+      cells = std::max(cells, regions.maps[level].*length);
+    }
+    samples = sampling.most_samples(bins, cells);
+  }
+
+  static AxisLimits of_y(const Regions& regions, Sampling sampling) {
+    return {regions, sampling, &Regions::bins_y, &FeatureMap::height};
+  }
+  static AxisLimits of_x(const Regions& regions, Sampling sampling) {
+    return {regions, sampling, &Regions::bins_x, &FeatureMap::width};
+  }
+};
+
+class SampleTable {
+ public:
+  SampleTable(const Sample<float>* samples, const int32_t* starts, int64_t bins)
+      : samples_(samples), starts_(starts), bins_(bins) {}
+
+  HWY_INLINE std::span<const Sample<float>> operator[](int64_t bin) const {
+    return {samples_ + starts_[bin], samples_ + starts_[bin + 1]};
+  }
+  std::span<const Sample<float>> all() const { return {samples_, samples_ + starts_[bins_]}; }
+  int64_t bins() const { return bins_; }
+
+ private:
+  const Sample<float>* samples_;
+  const int32_t* starts_;
+  int64_t bins_;
+};
+
+/// Each slot's memory for one table.
+class SampleTables {
+ public:
+  SampleTables(const AxisLimits& limits, int slots, Arena& arena)
+      : bins_(limits.bins),
+        samples_(arena.take_per_slot<Sample<float>>(slots, limits.samples)),
+        starts_(arena.take_per_slot<int32_t>(slots, limits.bins + 1)) {}
+
+  /// `axis` comes by value so that its fields stay in registers across the stores.
+  SampleTable fill(int slot, const SampleAxis<float> axis) const {
+    Sample<float>* const samples = samples_[slot];
+    int32_t* const starts = starts_[slot];
+    const int64_t grid = axis.grid();
+    if (grid > 0 && axis.is_on_map(axis.position(0, 0)) &&
+        axis.is_on_map(axis.position(bins_ - 1, grid - 1))) {
+      // With the bins innermost, the division in each position is done once for all of them.
+      for (int64_t i = 0; i < grid; ++i) {
+        for (int64_t bin = 0; bin < bins_; ++bin) samples[bin * grid + i] = axis.sample(bin, i);
+      }
+      for (int64_t bin = 0; bin <= bins_; ++bin) starts[bin] = static_cast<int32_t>(bin * grid);
+    } else {
+      int32_t count = 0;
+      for (int64_t bin = 0; bin < bins_; ++bin) {
+        starts[bin] = count;
+        const Range on_map = axis.on_map(bin);
+        for (int64_t i = on_map.begin; i < on_map.end; ++i) samples[count++] = axis.sample(bin, i);
+      }
+      starts[bins_] = count;
+    }
+    return {samples, starts, bins_};
+  }
+
+ private:
+  int64_t bins_;
+  PerSlot<Sample<float>> samples_;
+  PerSlot<int32_t> starts_;
+};
+
+POOLKIT_SIMD_END

@@ -1,0 +1,94 @@
+// The gradient of ROIPooling. A task owns a few channels of one image, and scatters that image's
+// boxes in the caller's order, so the sums are the reference's.
+#include <algorithm>
+
+#include "core/parallel.h"
+#include "cpu/choosers.h"
+#include "cpu/roi/box_queue.h"
+#include "cpu/roi/channel_block.h"
+
+POOLKIT_SIMD_BEGIN
+namespace {
+
+class RoiPoolBackward {
+ public:
+  RoiPoolBackward(const RoiPoolBackwardProblem& problem, int slots, Arena& arena)
+      : problem_(problem),
+        regions_(problem.regions),
+        plane_(regions_.maps[0].height * regions_.maps[0].width),
+        slots_(useful_slots(
+            slots, 4 * regions_.channels *
+                       (regions_.batch * plane_ / 4 + regions_.box_count * regions_.bins()))),
+        queue_(regions_, arena) {
+    constexpr int64_t kCacheLineOfChannels = 16;
+    const int64_t share = ceil_div(regions_.batch * regions_.channels, slots_);
+    width_ = std::max<int64_t>(
+        1, std::min({kCacheLineOfChannels, regions_.channels, share, kMapBudget / plane_}));
+    sums_ = arena.take_per_slot<float>(slots_, (plane_ + 1) * width_);
+    tiles_ = arena.take_per_slot<float>(slots_, tile_capacity(regions_, width_));
+  }
+
+  void run(const RoiPoolBackwardProblem::Data& data, const RunContext& context) {
+    queue_.fill(data.boxes, [](const Box<float>& /*box*/) { return BoxCells{}; });
+    const int64_t blocks = ceil_div(regions_.channels, width_);
+    parallel_for(context.executor, slots_, regions_.batch * blocks, [&](int64_t task, int slot) {
+      const int64_t image = task / blocks;
+      const ChannelBlock block = nth_block(task % blocks, width_, regions_.channels);
+      // A spare cell in front takes the gradient of empty bins, whose index is -1.
+      std::fill_n(sums_[slot], (plane_ + 1) * block.count, 0.0F);
+      float* const sums = sums_[slot] + block.count;
+      for (const QueuedBox& box : queue_.of_map(image)) {
+        if (problem_.index_dtype == DType::kInt32) {
+          scatter_box<int32_t>(data, box.k, block, tiles_[slot], sums);
+        } else {
+          scatter_box<int64_t>(data, box.k, block, tiles_[slot], sums);
+        }
+      }
+      block_of_map(regions_, image, block)
+          .store_rows(sums, block.count, data.grad_input, {0, regions_.maps[0].height});
+    });
+  }
+
+ private:
+  template <class Index>
+  void scatter_box(const RoiPoolBackwardProblem::Data& data, int64_t k, ChannelBlock block,
+                   float* tile, float* sums) const {
+    const Strides strides = problem_.indices;
+    const Index* const indices =
+        static_cast<const Index*>(data.indices) + strides.plane(k, block.first);
+    const int64_t tile_rows = bin_rows_per_tile(regions_, width_);
+    for (int64_t top = 0; top < regions_.bins_y; top += tile_rows) {
+      const Range bin_rows{top, std::min(top + tile_rows, regions_.bins_y)};
+      block_of_box(regions_, k, block).load_rows(data.grad_output, bin_rows, tile, block.count);
+      const float* gradient = tile;
+      for (int64_t y = bin_rows.begin; y < bin_rows.end; ++y) {
+        for (int64_t x = 0; x < regions_.bins_x; ++x, gradient += block.count) {
+          // Channels innermost: neighbouring bins often chose one cell, and would wait for each
+          // other.
+          const Index* const cell = indices + strides.cell(y, x);
+#pragma GCC unroll 4
+          for (int64_t c = 0; c < block.count; ++c) {
+            sums[cell[c * strides.c] * block.count + c] += gradient[c];
+          }
+        }
+      }
+    }
+  }
+
+  const RoiPoolBackwardProblem& problem_;
+  const Regions& regions_;
+  int64_t plane_;
+  int slots_;
+  BoxQueue queue_;
+  int64_t width_;
+  PerSlot<float> sums_, tiles_;
+};
+
+}  // namespace
+
+KernelChoice<RoiPoolBackwardProblem> choose(const RoiPoolBackwardProblem& problem) {
+  if (!widens_to_float32(problem.regions.dtype)) return {};
+  return kernel_of<RoiPoolBackward, RoiPoolBackwardProblem>(POOLKIT_KERNEL_NAME("scatter"));
+}
+
+POOLKIT_SIMD_END

@@ -1,0 +1,98 @@
+// The maxima of a ROIPooling box's bins, from packed rows.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <span>
+
+#include "cpu/roi/forward_sweep.h"
+#include "cpu/simd/maximum_rule.h"
+#include "geometry/roi_bins.h"
+
+POOLKIT_SIMD_BEGIN
+
+/// What a search must keep track of. Each is slower than the one before.
+enum class Tracking { kValues, kIndices, kIndicesAndNaN };
+
+/// The bins of a box, and where their results go.
+struct BinTile {
+  BinAxis<float> y;
+  Range bin_rows;
+  std::span<const Range> columns;  ///< Of each bin in a row.
+  int64_t widest;                  ///< The most columns in any of them.
+  float* values;
+  int32_t* indices;
+};
+
+/// One channel to a lane, cell by cell in scan order.
+template <class Shape, Tracking kTracking>
+HWY_NOINLINE void scan_bins(const PackedRows& rows, const BinTile tile, ResultPrefetch& result) {
+  const typename Shape::Tag d;
+  const hn::RebindToSigned<decltype(d)> di;
+  ResultPrefetch prefetch = result;
+  const int64_t width = rows.width();
+  int64_t at = 0;
+  for (int64_t bin_y = tile.bin_rows.begin; bin_y < tile.bin_rows.end; ++bin_y) {
+    const Range bin_rows = tile.y.cells(bin_y);
+    for (const Range columns : tile.columns) {
+      prefetch.next_bin(Shape());
+      const bool empty = bin_rows.empty() || columns.empty();
+      const auto first = static_cast<int32_t>(empty ? -1 : bin_rows.begin * width + columns.begin);
+      typename Shape::Vec best[Shape::kVectors];
+      hn::Vec<decltype(di)> index[Shape::kVectors];
+      for (int v = 0; v < Shape::kVectors; ++v) {
+        best[v] = empty ? hn::Zero(d) : hn::Neg(hn::Inf(d));
+        index[v] = hn::Set(di, first);
+      }
+      for (int64_t row = bin_rows.begin; !empty && row < bin_rows.end; ++row) {
+        const float* const cells = rows[row];
+        // Bins differ in width by a cell, in no pattern that a branch predictor could learn.
+        // Reading a narrow bin's last cell again is cheaper, and changes nothing.
+        for (int64_t step = 0; step < tile.widest; ++step) {
+          const int64_t column = std::min(columns.begin + step, columns.end - 1);
+          const auto here = hn::Set(di, static_cast<int32_t>(row * width + column));
+          for (int v = 0; v < Shape::kVectors; ++v) {
+            const auto value = hn::Load(d, cells + column * Shape::kPitch + v * Shape::kStep);
+            constexpr bool kNaN = kTracking == Tracking::kIndicesAndNaN;
+            const auto wins = kNaN ? replaces(value, best[v]) : hn::Gt(value, best[v]);
+            index[v] = hn::IfThenElse(hn::RebindMask(di, wins), here, index[v]);
+            best[v] = kNaN ? hn::IfThenElse(wins, value, best[v]) : hn::Max(best[v], value);
+          }
+        }
+      }
+      for (int v = 0; v < Shape::kVectors; ++v, at += Shape::kStep) {
+        hn::Store(best[v], d, tile.values + at);
+        if constexpr (kTracking != Tracking::kValues) hn::Store(index[v], di, tile.indices + at);
+      }
+    }
+  }
+  result = prefetch;
+}
+
+/// The values of a lone channel without NaN: a bin row's rows are reduced in whole vectors into
+/// `line`, which has room for a row and a vector, and then its columns one by one.
+HWY_NOINLINE inline void reduce_rows_first(const PackedRows& rows, const BinTile tile,
+                                           Range box_columns, float* line) {
+  const Floats d;
+  float* value = tile.values;
+  for (int64_t bin_y = tile.bin_rows.begin; bin_y < tile.bin_rows.end; ++bin_y) {
+    const Range bin_rows = tile.y.cells(bin_y);
+    for (int64_t x = box_columns.begin; !bin_rows.empty() && x < box_columns.end; x += kLanes) {
+      FloatVec best = hn::LoadU(d, rows[bin_rows.begin] + x);
+      for (int64_t row = bin_rows.begin + 1; row < bin_rows.end; ++row) {
+        best = hn::Max(best, hn::LoadU(d, rows[row] + x));
+      }
+      hn::StoreU(best, d, line + x);
+    }
+    for (const Range columns : tile.columns) {
+      const bool empty = bin_rows.empty() || columns.empty();
+      float best = empty ? 0 : line[columns.begin];
+      for (int64_t step = 1; !empty && step < tile.widest; ++step) {
+        best = std::max(best, line[std::min(columns.begin + step, columns.end - 1)]);
+      }
+      *value++ = best;
+    }
+  }
+}
+
+POOLKIT_SIMD_END
