@@ -22,4 +22,9 @@ struct OutputSize {
 /// or int64 batch indices, on the host. The result is float32, or float64 if the corners are.
 POOLKIT_API Tensor join_boxes(const ConstTensorView& corners, const ConstTensorView& batch_indices);
 
+/// What join_boxes() will return, for planning before the data exists. It makes the same checks of
+/// shapes and types.
+POOLKIT_API TensorDesc joined_boxes_desc(const TensorDesc& corners,
+                                         const TensorDesc& batch_indices);
+
 }  // namespace poolkit

@@ -27,25 +27,30 @@ void join_rows(const ops::Checker& check, const ConstTensorView& corners,
 
 }  // namespace
 
-Tensor join_boxes(const ConstTensorView& corners, const ConstTensorView& batch_indices) {
+TensorDesc joined_boxes_desc(const TensorDesc& corners, const TensorDesc& batch_indices) {
   const ops::Checker check("join_boxes");
-  check.addressable("corners", corners.desc);
-  check.floating("corners", corners.desc);
-  check.shape(corners.desc.rank() == 2 && corners.desc.shape[1] == 4, "corners", corners.desc,
+  check.addressable("corners", corners);
+  check.floating("corners", corners);
+  check.shape(corners.rank() == 2 && corners.shape[1] == 4, "corners", corners,
               "be [K, 4], with rows of x1, y1, x2, y2");
-  const int64_t count = corners.desc.shape[0];
-  check.addressable("batch_indices", batch_indices.desc);
-  check.dtype_among("batch_indices", batch_indices.desc, {DType::kInt64, DType::kInt32});
-  check.has_shape("batch_indices", batch_indices.desc, {count});
+  const int64_t count = corners.shape[0];
+  check.addressable("batch_indices", batch_indices);
+  check.dtype_among("batch_indices", batch_indices, {DType::kInt64, DType::kInt32});
+  check.has_shape("batch_indices", batch_indices, {count});
+  const DType dtype = corners.dtype == DType::kFloat64 ? DType::kFloat64 : DType::kFloat32;
+  return TensorDesc::planar(dtype, {count, 5}, corners.device);
+}
+
+Tensor join_boxes(const ConstTensorView& corners, const ConstTensorView& batch_indices) {
+  const TensorDesc desc = joined_boxes_desc(corners.desc, batch_indices.desc);
+  const ops::Checker check("join_boxes");
   ops::Operands operands(check);
   operands.add_input("corners", corners.desc);
   operands.add_input("batch_indices", batch_indices.desc);
   operands.check_addresses(std::array{corners.data, batch_indices.data}, {});
 
-  const bool is_double = corners.desc.dtype == DType::kFloat64;
-  Tensor boxes(TensorDesc::planar(is_double ? DType::kFloat64 : DType::kFloat32, {count, 5},
-                                  operands.device()));
-  if (is_double) {
+  Tensor boxes(desc);
+  if (desc.dtype == DType::kFloat64) {
     join_rows(check, corners, batch_indices, boxes.data<double>());
   } else {
     join_rows(check, corners, batch_indices, boxes.data<float>());
