@@ -1,2 +1,5 @@
 poolkit_find_googletest()
 add_subdirectory(cpp)
+if(POOLKIT_ACL)
+  add_subdirectory(acl)
+endif()
