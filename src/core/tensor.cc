@@ -108,6 +108,10 @@ Tensor::Tensor(const TensorDesc& desc) : view_{nullptr, desc} {
   if (desc.device != Device::kCpu) {
     fail(ErrorCode::kInvalidType, "Tensor: device is ", desc.device, ", but must be cpu");
   }
+  if (desc.strides.size() != desc.rank()) {
+    fail(ErrorCode::kInvalidValue, "Tensor: strides is ", desc.strides,
+         ", but must have one for each axis of ", desc.shape);
+  }
   if (desc.element_count() == 0) return;
   const Footprint footprint = footprint_of(desc);
   buffer_ = Buffer(static_cast<size_t>(footprint.size()));

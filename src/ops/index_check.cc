@@ -34,7 +34,8 @@ bool all_legal(const void* indices, int64_t begin, int64_t end, int64_t count) {
 bool dense_and_legal(const ConstTensorView& indices, int64_t count, const Executor& executor) {
   const int64_t width = size_of(indices.desc.dtype);
   const int64_t total = indices.desc.element_count();
-  if (footprint_of(indices.desc).end != total * width || may_overlap_itself(indices.desc)) {
+  const Footprint bytes = footprint_of(indices.desc);
+  if (bytes.begin != 0 || bytes.end != total * width || may_overlap_itself(indices.desc)) {
     return false;
   }
   const auto scan = width == 1   ? all_legal<uint8_t>
