@@ -1,0 +1,152 @@
+#include "standard_operators.h"
+
+#include <algorithm>
+#include <array>
+#include <initializer_list>
+#include <string>
+#include <string_view>
+#include <utility>
+
+#include "poolkit/max_pool.h"
+#include "poolkit/roi_align.h"
+#include "poolkit/roi_pool.h"
+
+namespace poolkit::onnx {
+namespace {
+
+template <class T>
+T choose(const Attributes& attributes, const char* name, const char* absent,
+         std::initializer_list<std::pair<std::string_view, T>> meanings) {
+  const auto text = attributes.get<std::string>(name, absent);
+  for (const auto& [word, meaning] : meanings) {
+    if (word == text) return meaning;
+  }
+  attributes.refuse(name, "is \"" + text + "\", which ONNX does not define");
+}
+
+// Empty if the attribute is absent.
+Ints list_of(const Attributes& attributes, const char* name, size_t length) {
+  Ints list = attributes.get<Ints>(name, {});
+  if (!list.empty() && list.size() != length) {
+    attributes.refuse(name, "has " + std::to_string(list.size()) + " entries, but must have " +
+                                std::to_string(length));
+  }
+  return list;
+}
+
+// Shapes are known only in a run. Until then, a plan for a tensor of one element has the library
+// judge the options.
+TensorDesc one_element(int rank) {
+  return TensorDesc::planar(DType::kFloat32, Dims(Ints(rank, 1)));
+}
+TensorDesc one_box() { return TensorDesc::planar(DType::kFloat32, {1, 5}); }
+
+Operation bind_roi_align(const Attributes& attributes, int opset) {
+  // Opset 10 has no coordinate mode and never shifts a box; later ones do by default.
+  const char* const default_coordinates = opset < 16 ? "output_half_pixel" : "half_pixel";
+  const RoiAlignOptions options{
+      .output_size = {attributes.get<int64_t>("output_height", 1),
+                      attributes.get<int64_t>("output_width", 1)},
+      .spatial_scale = attributes.get<float>("spatial_scale", 1),
+      .sampling_ratio = attributes.get<int64_t>("sampling_ratio", 0),
+      .aligned = choose<bool>(attributes, "coordinate_transformation_mode", default_coordinates,
+                              {{"half_pixel", true}, {"output_half_pixel", false}}),
+      .mode = choose<RoiAlignMode>(
+          attributes, "mode", "avg",
+          {{"avg", RoiAlignMode::kAverage}, {"max", RoiAlignMode::kMaxCorner}})};
+  const RoiAlignPlan trial(one_element(4), one_box(), options);
+
+  return [options](const Call& call) {
+    const ConstTensorView x = call.input(0);
+    const Tensor boxes = join_boxes(call.input(1), call.input(2));
+    const RoiAlignPlan plan(x.desc, boxes.desc(), options);
+    call.run(plan, x.data, boxes.data(), call.output(0, plan.output().shape).data);
+  };
+}
+
+Operation bind_max_roi_pool(const Attributes& attributes, int /*opset*/) {
+  const Ints pooled_shape = list_of(attributes, "pooled_shape", 2);
+  if (pooled_shape.empty()) attributes.refuse("pooled_shape", "is missing");
+  const RoiPoolOptions options{.output_size = {pooled_shape[0], pooled_shape[1]},
+                               .spatial_scale = attributes.get<float>("spatial_scale", 1)};
+  const RoiPoolPlan trial(one_element(4), one_box(), options);
+
+  return [options](const Call& call) {
+    const ConstTensorView x = call.input(0);
+    const ConstTensorView rois = call.input(1);
+    const RoiPoolPlan plan(x.desc, rois.desc, options);
+    call.run(plan, x.data, rois.data, call.output(0, plan.output().shape).data, nullptr);
+  };
+}
+
+MaxPoolOptions max_pool_options(const Attributes& attributes) {
+  const Dims kernel(attributes.get<Ints>("kernel_shape"), "kernel_shape");
+  const size_t axes = kernel.size();
+  const Ints strides = list_of(attributes, "strides", axes);
+  MaxPoolOptions options{.kernel_size = kernel,
+                         .stride = strides.empty() ? Dims{1} : Dims(strides),
+                         .padding = choose<Padding>(attributes, "auto_pad", "NOTSET",
+                                                    {{"NOTSET", Padding::kExplicit},
+                                                     {"VALID", Padding::kValid},
+                                                     {"SAME_UPPER", Padding::kSame},
+                                                     {"SAME_LOWER", Padding::kSameLower}}),
+                         .dilation = Dims(list_of(attributes, "dilations", axes)),
+                         .ceil_mode = attributes.get<int64_t>("ceil_mode", 0) != 0};
+  // Exporters write zero pads beside auto_pad, which ONNX forbids and runtimes accept.
+  const Ints pads = list_of(attributes, "pads", 2 * axes);
+  if (std::any_of(pads.begin(), pads.end(), [](int64_t pad) { return pad != 0; })) {
+    options.pad_before = Dims(std::span(pads).first(axes));
+    options.pad_after = Dims(std::span(pads).last(axes));
+  }
+  return options;
+}
+
+// The least input, without a batch axis, that holds one window of any that a plan accepts.
+TensorDesc one_window(const MaxPoolOptions& options) {
+  const auto bounded = [](int64_t value) {
+    return std::clamp<int64_t>(value, 1, kMaxWindowExtent);
+  };
+  Ints shape{1};
+  for (int i = 0; i < options.kernel_size.size(); ++i) {
+    const int64_t dilation = options.dilation.empty() ? 1 : options.dilation[i];
+    shape.push_back(bounded(options.kernel_size[i]) * bounded(dilation));
+  }
+  return TensorDesc::planar(DType::kFloat32, Dims(shape));
+}
+
+Operation bind_max_pool(const Attributes& attributes, int /*opset*/) {
+  const MaxPoolOptions values_only = max_pool_options(attributes);
+  MaxPoolOptions with_indices = values_only;
+  with_indices.indices = attributes.get<int64_t>("storage_order", 0) == 0
+                             ? IndexKind::kTensor
+                             : IndexKind::kTensorColumnMajor;
+  const MaxPoolPlan trial(one_window(values_only), values_only);
+
+  return [values_only, with_indices](const Call& call) {
+    const ConstTensorView x = call.input(0);
+    // The library would read a tensor with one axis less as unbatched, which ONNX has no form for.
+    if (const int rank = values_only.kernel_size.size() + 2; x.desc.rank() != rank) {
+      refuse("MaxPool: X has " + std::to_string(x.desc.rank()) + " axes, but kernel_shape needs " +
+             std::to_string(rank));
+    }
+    // A plan's own result follows the input's layout, which axes of one cell leave ambiguous.
+    const Dims shape = MaxPoolPlan(x.desc, values_only).output().shape;
+    const TensorView y = call.output(0, shape);
+    if (const auto indices = call.optional_output(1, shape)) {
+      call.run(MaxPoolPlan(x.desc, with_indices, y.desc, indices->desc), x.data, y.data,
+               indices->data);
+    } else {
+      call.run(MaxPoolPlan(x.desc, values_only, y.desc), x.data, y.data, nullptr);
+    }
+  };
+}
+
+constexpr std::array kOperators{StandardOperator{"RoiAlign", 10, 22, bind_roi_align},
+                                StandardOperator{"MaxRoiPool", 1, 22, bind_max_roi_pool},
+                                StandardOperator{"MaxPool", 1, 22, bind_max_pool}};
+
+}  // namespace
+
+std::span<const StandardOperator> standard_operators() { return kOperators; }
+
+}  // namespace poolkit::onnx

@@ -1,0 +1,23 @@
+// ONNX's own pooling operators, as calls of poolkit's.
+#pragma once
+
+#include <span>
+
+#include "attributes.h"
+#include "call.h"
+
+namespace poolkit::onnx {
+
+struct StandardOperator {
+  const char* name;
+  /// The revisions that are known here, in every element type they allow. A later one may mean
+  /// something else, and stays with the runtime.
+  int first_opset;
+  int last_opset;
+  /// Throws Error if poolkit does not accept the attributes.
+  Operation (*bind)(const Attributes& attributes, int opset);
+};
+
+std::span<const StandardOperator> standard_operators();
+
+}  // namespace poolkit::onnx

@@ -1,0 +1,163 @@
+"""poolkit.onnx.session(): what it accepts, which nodes it takes, and whose threads it uses."""
+
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import pytest
+from bench.onnx_models import declare, one_node, serialise
+from onnx import helper
+from onnx_sessions import (
+    STOCK,
+    assert_same,
+    normal,
+    on_poolkit,
+    profiled,
+    random_rois,
+    roi_align_feeds,
+    stock,
+)
+
+import poolkit.onnx
+from poolkit.onnx import PROVIDER
+
+# Large enough to be shared among threads.
+FEEDS = roi_align_feeds(normal(2, 96, 40, 40), random_rois(200, 2, 40))
+INPUTS = [declare(*feed) for feed in FEEDS.items()]
+ALIGN = helper.make_node("RoiAlign", list(FEEDS), ["pooled"], output_height=7, output_width=7)
+ALIGN_MODEL = serialise([ALIGN], INPUTS)
+MIXED_MODEL = serialise(
+    [
+        ALIGN,
+        helper.make_node("Abs", ["pooled"], ["positive"]),
+        helper.make_node("MaxPool", ["positive"], ["y", "indices"], kernel_shape=[2, 2]),
+    ],
+    INPUTS,
+)
+
+
+def with_threads(count):
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = count
+    return options
+
+
+def test_a_model_is_a_path_or_bytes(tmp_path):
+    path = tmp_path / "model.onnx"
+    path.write_bytes(ALIGN_MODEL)
+    for model in (path, str(path), ALIGN_MODEL):
+        assert_same(on_poolkit(model, FEEDS), stock(ALIGN_MODEL, FEEDS))
+
+
+def test_max_pool_is_taken_only_on_request_and_options_can_be_reused():
+    options = onnxruntime.SessionOptions()
+    for max_pool, provider in [(False, STOCK), (True, PROVIDER), (False, STOCK)]:
+        outputs, ran = profiled(MIXED_MODEL, FEEDS, max_pool=max_pool, options=options)
+        assert ran == [("RoiAlign", PROVIDER), ("Abs", STOCK), ("MaxPool", provider)]
+        assert_same(outputs, stock(MIXED_MODEL, FEEDS))
+
+
+def test_other_sessions_are_left_alone():
+    poolkit.onnx.session(ALIGN_MODEL)
+    assert PROVIDER not in onnxruntime.InferenceSession(ALIGN_MODEL).get_providers()
+
+
+@pytest.mark.parametrize(
+    ("operator", "attributes", "reason"),
+    [
+        ("RoiAlign", {"sampling_ratio": 300}, "sampling_ratio is 300"),
+        ("RoiAlign", {"spatial_scale": 0.0}, "spatial_scale is 0"),
+        ("RoiAlign", {"output_width": 20_000}, "20000"),
+        ("MaxPool", {"kernel_shape": [1, 1], "strides": [1, 2**25]}, "stride"),
+        (
+            "MaxPool",
+            {"kernel_shape": [3, 3], "auto_pad": "SAME_UPPER", "pads": [1] * 4},
+            "left out",
+        ),
+    ],
+)
+def test_a_node_beyond_poolkits_rules_stays_with_the_runtime(operator, attributes, reason, capfd):
+    feeds = roi_align_feeds(normal(1, 2, 8, 8), [0, 1, 1, 5, 5])
+    feeds = feeds if operator == "RoiAlign" else {"x": feeds["x"]}
+    model = one_node(operator, feeds, **attributes)
+    outputs, ran = profiled(model, feeds, max_pool=True)
+    assert ran == [(operator, STOCK)]
+    assert_same(outputs, stock(model, feeds))
+    [warning] = {line for line in capfd.readouterr().err.splitlines() if "poolkit leaves" in line}
+    assert reason in warning
+
+
+def test_a_node_in_a_branch_is_taken():
+    def branch(node):
+        result = helper.make_empty_tensor_value_info(node.output[0])
+        return helper.make_graph([node], node.op_type, [], [result])
+
+    feeds = {**FEEDS, "condition": np.array(True)}
+    choice = helper.make_node(
+        "If",
+        ["condition"],
+        ["y"],
+        then_branch=branch(ALIGN),
+        else_branch=branch(helper.make_node("Abs", ["x"], ["positive"])),
+    )
+    outputs, ran = profiled(serialise([choice], [declare(*feed) for feed in feeds.items()]), feeds)
+    assert ("RoiAlign", PROVIDER) in ran
+    assert_same(outputs, stock(ALIGN_MODEL, FEEDS))
+
+
+@pytest.mark.parametrize("threads", [1, 2, 5])
+def test_results_do_not_depend_on_threads(threads):
+    outputs, _ = profiled(MIXED_MODEL, FEEDS, max_pool=True, options=with_threads(threads))
+    assert_same(outputs, stock(MIXED_MODEL, FEEDS))
+
+
+def test_the_plug_in_starts_no_threads():
+    session = poolkit.onnx.session(MIXED_MODEL, max_pool=True, options=with_threads(13))
+    before = set(os.listdir("/proc/self/task"))
+    session.run(None, FEEDS)
+    assert set(os.listdir("/proc/self/task")) <= before
+
+
+def test_runs_of_one_session_may_overlap():
+    session = poolkit.onnx.session(ALIGN_MODEL)
+    feeds = [{**FEEDS, "x": FEEDS["x"] + offset} for offset in range(8)]
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(lambda one: session.run(None, one), feeds))
+    for outputs, one in zip(results, feeds, strict=True):
+        assert_same(outputs, stock(ALIGN_MODEL, one))
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [("max_pool", "true"), ("max_pool", "2"), ("max_threads", "-1"), ("max_threads", "2x")],
+)
+def test_a_bad_provider_option_is_an_error(name, value):
+    poolkit.onnx.session(ALIGN_MODEL)
+    devices = [device for device in onnxruntime.get_ep_devices() if device.ep_name == PROVIDER]
+    options = onnxruntime.SessionOptions()
+    options.add_provider_for_devices(devices, {name: value})
+    with pytest.raises(Exception, match=f'option {name} is "{value}", but must be an integer'):
+        onnxruntime.InferenceSession(ALIGN_MODEL, options, enable_fallback=False)
+
+
+def test_max_pool_must_be_a_flag():
+    with pytest.raises(TypeError, match="max_pool is 'no'"):
+        poolkit.onnx.session(ALIGN_MODEL, max_pool="no")
+
+
+def test_without_the_plug_in_the_error_says_how_to_get_it(tmp_path):
+    package = Path(poolkit.onnx.library_path()).parent
+    (tmp_path / "poolkit").mkdir()
+    for entry in package.iterdir():
+        if entry != poolkit.onnx.library_path():
+            (tmp_path / "poolkit" / entry.name).symlink_to(entry)
+    script = "import poolkit.onnx; poolkit.onnx.session(b'')"
+    result = subprocess.run(
+        [sys.executable, "-c", script], cwd=tmp_path, capture_output=True, text=True
+    )
+    assert "ImportError: poolkit was built without its ONNX Runtime plug-in" in result.stderr
+    assert "ONNXRUNTIME_ROOT=" in result.stderr
