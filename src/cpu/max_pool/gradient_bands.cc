@@ -1,0 +1,191 @@
+#include "cpu/max_pool/gradient_bands.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/parallel.h"
+#include "cpu/max_pool/tile_copy.h"
+
+namespace poolkit::cpu::POOLKIT_TARGET {
+namespace {
+
+// All empirical. Sums in scratch should stay in the level-2 cache; but a window on a cut is met
+// twice, so a band is several times as thick as the overlap.
+constexpr int64_t kScratchSums = 1 << 15;
+constexpr int64_t kBandsPerSlot = 4;
+constexpr int64_t kOverlapsPerBand = 4;
+
+// Whether a cell's offset is its plane index times the stride of a column.
+bool has_even_cells(const Windows& windows, const Strides& strides) {
+  return (windows.h.in == 1 || strides.h == windows.w.in * strides.w) &&
+         (windows.d.in == 1 || strides.d == windows.h.in * windows.w.in * strides.w);
+}
+
+// Windows with no real cell go to the band at their end of the axis.
+Range windows_touching(const WindowAxis& axis, Range cells) {
+  return {cells.begin == 0 ? 0 : axis.windows_over(cells.begin).begin,
+          cells.end == axis.in ? axis.out : axis.windows_over(cells.end - 1).end};
+}
+
+// The real cell nearest to a window's last tap.
+int64_t last_cell(const WindowAxis& axis, int64_t window) {
+  return std::clamp<int64_t>(axis.cell(window, axis.kernel - 1), 0, axis.in - 1);
+}
+
+}  // namespace
+
+struct GradientBands::Band {
+  int64_t image;
+  Range channels, d, h, w;
+};
+
+GradientBands::GradientBands(const Tensors& tensors, Lanes lanes, const TileShape& shape, int slots,
+                             Arena& arena)
+    : tensors_(tensors),
+      lanes_(lanes),
+      shape_(shape),
+      slots_(slots),
+      in_place_(tensors.dtype == DType::kFloat32 && is_contiguous(lanes, tensors.grad_input) &&
+                has_even_cells(tensors.windows, tensors.grad_input)) {
+  const Windows& windows = tensors.windows;
+  const int64_t blocks = windows.batch * ceil_div(windows.channels, shape.channels);
+  const int64_t share =
+      ceil_div(windows.in_plane(), slots == 1 ? 1 : ceil_div(slots * kBandsPerSlot, blocks));
+  cut_bands(in_place_ ? share : std::min(share, ceil_div(kScratchSums, shape.channels)));
+  if (!in_place_) {
+    const int64_t cells = std::min(d_.size, windows.d.in) * std::min(h_.size, windows.h.in) *
+                          std::min(w_.size, windows.w.in);
+    sums_ = arena.take_per_slot<float>(slots, cells * shape.channels);
+  }
+  if (tensors.dtype != DType::kFloat32)
+    gradients_ = arena.take_per_slot<float>(slots, shape.size());
+}
+
+// Cuts bands of about `cells`. They must be ranges of plane indices, so an axis is cut only if
+// those outside it are cut into single cells.
+void GradientBands::cut_bands(int64_t cells) {
+  const Windows& windows = tensors_.windows;
+  bool may_cut = true;
+  const auto cut = [&](const WindowAxis& axis, int64_t cells_per_step) -> Cuts {
+    if (!may_cut || axis.in == 1) return {axis.in, 0, 1};
+    if (axis.span() == 1 && cells < cells_per_step) return {1, 0, axis.in};
+    may_cut = false;
+    const int64_t least = std::max({cells / cells_per_step, kOverlapsPerBand * overlap(axis),
+                                    std::min(axis.span(), axis.stride)});
+    if (least >= axis.in) return {axis.in, 0, 1};
+    if (axis.stride > least) return {least, 0, ceil_div(axis.in, least)};
+    const int64_t shift = axis.pad % axis.stride;
+    const int64_t size = round_up(ceil_div(axis.in + shift, axis.in / least), axis.stride);
+    return {size, shift, ceil_div(axis.in + shift, size)};
+  };
+  d_ = cut(windows.d, windows.h.in * windows.w.in);
+  h_ = cut(windows.h, windows.w.in);
+  w_ = cut(windows.w, 1);
+}
+
+GradientBands::Band GradientBands::band(int64_t task) const {
+  const Windows& windows = tensors_.windows;
+  const auto next = [&](const Cuts& cuts, int64_t total) {
+    const int64_t begin = task % cuts.count * cuts.size - cuts.shift;
+    task /= cuts.count;
+    return intersection({begin, begin + cuts.size}, {0, total});
+  };
+  Band band{};
+  band.w = next(w_, windows.w.in);
+  band.h = next(h_, windows.h.in);
+  band.d = next(d_, windows.d.in);
+  band.channels =
+      next({shape_.channels, 0, ceil_div(windows.channels, shape_.channels)}, windows.channels);
+  band.image = task;
+  return band;
+}
+
+// With none of its cells cleared, as yet.
+Sums GradientBands::sums_of(const Band& band, void* grad_input, int slot) const {
+  const int64_t first = tensors_.windows.plane_index({band.d.begin, band.h.begin, band.w.begin});
+  const Range none{first, first};
+  if (in_place_) {
+    const Strides& strides = tensors_.grad_input;
+    float* const plane =
+        static_cast<float*>(grad_input) + strides.plane(band.image, band.channels.begin);
+    return {plane + first * strides.w, strides.c, strides.w, none};
+  }
+  if (lanes_ == Lanes::kChannels) return {sums_[slot], 1, band.channels.size(), none};
+  return {sums_[slot], band.d.size() * band.h.size() * band.w.size(), 1, none};
+}
+
+// Extends the sums with zeros, up to the plane index `end`.
+void GradientBands::clear(Sums& sums, int64_t channels, int64_t end) const {
+  const int64_t cells = end - sums.cells.end;
+  if (cells <= 0) return;
+  float* const first = sums.first + sums.cells.size() * sums.cell_stride;
+  const bool planar = lanes_ == Lanes::kRow;
+  int64_t runs = planar ? channels : cells;
+  int64_t length = planar ? cells : channels;
+  const int64_t pitch = planar ? sums.channel_stride : sums.cell_stride;
+  if (pitch == length) length *= std::exchange(runs, 1);
+  for (int64_t i = 0; i < runs; ++i) std::fill_n(first + i * pitch, length, 0.0F);
+  sums.cells.end = end;
+}
+
+TileData<float> GradientBands::gradients_of(const Tile& tile, const void* grad_output,
+                                            int slot) const {
+  const Strides& strides = tensors_.grad_output;
+  if (tensors_.dtype == DType::kFloat32) {
+    return {static_cast<const float*>(grad_output) + tile.offset_in(strides), strides};
+  }
+  load_tile(grad_output, {tensors_.dtype, strides, lanes_}, tile, gradients_[slot]);
+  return {gradients_[slot], tile.dense_strides(lanes_)};
+}
+
+void GradientBands::store(const Band& band, const Sums& sums, void* grad_input) const {
+  const TileLayout layout{tensors_.dtype, tensors_.grad_input, lanes_};
+  // A tile is dense in scratch: one slice, and, if a planar band has several, one channel.
+  const int64_t step = lanes_ == Lanes::kRow && band.d.size() > 1 ? 1 : band.channels.size();
+  for (int64_t c = 0; c < band.channels.size(); c += step) {
+    const Range channels{band.channels.begin + c, band.channels.begin + c + step};
+    for (int64_t d = 0; d < band.d.size(); ++d) {
+      const int64_t cell = d * band.h.size() * band.w.size();
+      store_tile(sums.first + c * sums.channel_stride + cell * sums.cell_stride,
+                 {band.image, channels, band.d.begin + d, band.h, band.w}, layout, grad_input);
+    }
+  }
+}
+
+void GradientBands::run(const void* grad_output, void* grad_input, const Executor& executor,
+                        const AddTile& add_tile, Search search) const {
+  const Windows& windows = tensors_.windows;
+  const int64_t tasks =
+      windows.batch * ceil_div(windows.channels, shape_.channels) * d_.count * h_.count * w_.count;
+  parallel_for(executor, slots_, tasks, [&](int64_t task, int slot) {
+    const Band band = this->band(task);
+    const int64_t end = windows.plane_index({band.d.end - 1, band.h.end - 1, band.w.end});
+    Sums sums = sums_of(band, grad_input, slot);
+    const auto windows_for = [&](const WindowAxis& axis, Range cells) {
+      return search == Search::kNearby ? windows_touching(axis, cells) : Range{0, axis.out};
+    };
+    const Range depths = windows_for(windows.d, band.d);
+    const Range rows = windows_for(windows.h, band.h);
+    const Range columns = windows_for(windows.w, band.w);
+    if (search == Search::kEverywhere) clear(sums, band.channels.size(), end);
+
+    for (int64_t d = depths.begin; d < depths.end; ++d) {
+      for (int64_t h = rows.begin; h < rows.end; h += shape_.rows) {
+        for (int64_t w = columns.begin; w < columns.end; w += shape_.columns) {
+          const Tile tile{band.image, band.channels, d, intersection({h, h + shape_.rows}, rows),
+                          intersection({w, w + shape_.columns}, columns)};
+          // Clearing only as far as the tile reaches leaves those cells in the cache for it.
+          const int64_t last =
+              windows.plane_index({last_cell(windows.d, d), last_cell(windows.h, tile.rows.end - 1),
+                                   last_cell(windows.w, tile.columns.end - 1)});
+          clear(sums, band.channels.size(), std::min(last + 1, end));
+          add_tile({windows, lanes_, tile, gradients_of(tile, grad_output, slot), sums}, slot);
+        }
+      }
+    }
+    clear(sums, band.channels.size(), end);
+    if (!in_place_) store(band, sums, grad_input);
+  });
+}
+
+}  // namespace poolkit::cpu::POOLKIT_TARGET

@@ -1,0 +1,62 @@
+// The frame of both gradient kernels. A task owns a band of the gradient: some channels, over a
+// range of plane indices. It meets every window that touches the band, in scan order, so no two
+// tasks write the same cell and no sum depends on how the work was cut.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+
+#include "core/arena.h"
+#include "cpu/max_pool/scatter.h"
+#include "cpu/max_pool/tile.h"
+#include "poolkit/executor.h"
+
+namespace poolkit::cpu::POOLKIT_TARGET {
+
+class GradientBands {
+ public:
+  struct Tensors {
+    const Windows& windows;
+    DType dtype;
+    const Strides& grad_output;
+    const Strides& grad_input;
+  };
+
+  /// Which windows a band meets: those that touch it, or all of its channels'.
+  enum class Search { kNearby, kEverywhere };
+
+  /// Picks the way of scattering that suits the kernel's indices, and calls it.
+  using AddTile = std::function<void(const Scatter& scatter, int slot)>;
+
+  /// `shape` keeps the scan order.
+  GradientBands(const Tensors& tensors, Lanes lanes, const TileShape& shape, int slots,
+                Arena& arena);
+
+  void run(const void* grad_output, void* grad_input, const Executor& executor,
+           const AddTile& add_tile, Search search = Search::kNearby) const;
+
+ private:
+  /// An axis of the input, cut where windows start.
+  struct Cuts {
+    int64_t size, shift, count;
+  };
+  struct Band;
+
+  void cut_bands(int64_t cells);
+  Band band(int64_t task) const;
+  Sums sums_of(const Band& band, void* grad_input, int slot) const;
+  void clear(Sums& sums, int64_t channels, int64_t end) const;
+  TileData<float> gradients_of(const Tile& tile, const void* grad_output, int slot) const;
+  void store(const Band& band, const Sums& sums, void* grad_input) const;
+
+  Tensors tensors_;
+  Lanes lanes_;
+  TileShape shape_;
+  int slots_;
+  /// Whether the sums are made in grad_input itself.
+  bool in_place_;
+  Cuts d_{}, h_{}, w_{};
+  PerSlot<float> sums_, gradients_;
+};
+
+}  // namespace poolkit::cpu::POOLKIT_TARGET

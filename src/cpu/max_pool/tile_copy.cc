@@ -1,0 +1,167 @@
+#include "cpu/max_pool/tile_copy.h"
+
+#include <algorithm>
+#include <utility>
+
+#include "core/element.h"
+#include "cpu/max_pool/sweep.h"
+#include "cpu/simd/matrix.h"
+
+POOLKIT_SIMD_BEGIN
+namespace {
+
+// Calls visit(matrix, offset in scratch) for as few and as wide matrices as cover a tile.
+template <class Visit>
+void for_each_matrix(const Tile& tile, const TileLayout& layout, const Visit& visit) {
+  const Strides& strides = layout.strides;
+  const auto [outer, inner, run] = tile.extent(layout.lanes);
+  const Triple step = in_memory_order(layout.lanes, strides.c, strides.h, strides.w);
+  StridedMatrix matrix{layout.dtype, tile.offset_in(strides), inner, run, step[1], step[2]};
+  if (inner == 1 || step[1] == run * step[2]) {
+    const bool is_one_run = step[0] == inner * run * step[2];
+    matrix.rows = is_one_run ? 1 : outer;
+    matrix.columns = outer * inner * run / matrix.rows;
+    matrix.row_stride = step[0];
+    return visit(matrix, 0);
+  }
+  if (step[0] == inner * step[1]) {
+    matrix.rows *= outer;
+    return visit(matrix, 0);
+  }
+  for (int64_t i = 0; i < outer; ++i, matrix.offset += step[0]) visit(matrix, i * inner * run);
+}
+
+// Truncates, so that -1 becomes the largest value of an unsigned type.
+template <class Index>
+HWY_INLINE void store_lanes(IntVec indices, Index* to) {
+  const Ints di;
+  if constexpr (sizeof(Index) == 8) {
+    const hn::Half<Ints> half;
+    const hn::Repartition<Index, Ints> wide;
+    hn::StoreU(hn::PromoteTo(wide, hn::LowerHalf(half, indices)), wide, to);
+    hn::StoreU(hn::PromoteTo(wide, hn::UpperHalf(half, indices)), wide, to + kLanes / 2);
+  } else if constexpr (sizeof(Index) == 4) {
+    hn::StoreU(indices, di, to);
+  } else {
+    const hn::Rebind<Index, Ints> narrow;
+    const auto low_bits = hn::And(indices, hn::Set(di, hwy::LimitsMax<Index>()));
+    hn::StoreU(hn::DemoteTo(narrow, low_bits), narrow, to);
+  }
+}
+
+// The index of element i is origin + i * step + offsets[i].
+template <class Index>
+HWY_INLINE void store_run(const int32_t* offsets, int64_t count, int64_t origin, int64_t step,
+                          Index* to, int64_t stride) {
+  if (stride != 1 || count < kLanes) {
+    for (int64_t i = 0; i < count; ++i) {
+      to[i * stride] = static_cast<Index>(offsets[i] < 0 ? -1 : origin + i * step + offsets[i]);
+    }
+    return;
+  }
+  const Ints di;
+  const auto lane_origins = hn::Mul(hn::Iota(di, 0), hn::Set(di, static_cast<int32_t>(step)));
+  const auto store_from = [&](int64_t i) HWY_ATTR {
+    const auto offset = hn::LoadU(di, offsets + i);
+    const auto origins =
+        hn::Add(lane_origins, hn::Set(di, static_cast<int32_t>(origin + i * step)));
+    store_lanes(hn::Or(hn::Add(origins, offset), hn::BroadcastSignBit(offset)), to + i);
+  };
+  for (int64_t i = 0; i < count - kLanes; i += kLanes) store_from(i);
+  store_from(count - kLanes);
+}
+
+// Indices within a window or a plane: the tile's first window starts at `origin`, and each step
+// along an axis of the tile moves that by `steps`.
+template <class Index>
+void store_local(const int32_t* offsets, const Tile& tile, int64_t origin, const Triple& steps,
+                 const TileLayout& layout, void* tensor) {
+  const Strides& strides = layout.strides;
+  Index* const first = static_cast<Index*>(tensor) + tile.offset_in(strides);
+  const Triple pitch = in_memory_order(layout.lanes, strides.c, strides.h, strides.w);
+  auto [outer, inner, run] = tile.extent(layout.lanes);
+  if (pitch[1] == run * pitch[2] && steps[1] == run * steps[2]) run *= std::exchange(inner, 1);
+  for (int64_t i = 0; i < outer; ++i) {
+    for (int64_t j = 0; j < inner; ++j, offsets += run) {
+      store_run(offsets, run, origin + i * steps[0] + j * steps[1], steps[2],
+                first + i * pitch[0] + j * pitch[1], pitch[2]);
+    }
+  }
+}
+
+// ONNX's indices, which count through the whole tensor, from window indices.
+void store_global(const int32_t* taps, const Tile& tile, const Windows& windows, IndexKind kind,
+                  const TileLayout& layout, void* tensor) {
+  const Strides dense = tile.dense_strides(layout.lanes);
+  int64_t* const first = static_cast<int64_t*>(tensor) + tile.offset_in(layout.strides);
+  for (int64_t c = 0; c < tile.channels.size(); ++c) {
+    const int64_t plane = tile.image * windows.channels + tile.channels.begin + c;
+    for (int64_t h = 0; h < tile.rows.size(); ++h) {
+      for (int64_t w = 0; w < tile.columns.size(); ++w) {
+        const Point window{tile.depth, tile.rows.begin + h, tile.columns.begin + w};
+        const int64_t tap = taps[dense.plane(0, c) + dense.cell(h, w)];
+        first[layout.strides.plane(0, c) + layout.strides.cell(h, w)] =
+            tap < 0 ? -1 : windows.index_of(kind, plane, window, windows.tap_of(tap));
+      }
+    }
+  }
+}
+
+// Whole-tensor indices in row-major order are plane indices plus a constant, while they fit.
+bool counts_cells(const Windows& windows, IndexKind kind) {
+  return kind == IndexKind::kPlane ||
+         (kind == IndexKind::kTensor &&
+          windows.batch * windows.channels * windows.in_plane() <= INT32_MAX / 2);
+}
+
+}  // namespace
+
+void load_tile(const void* tensor, const TileLayout& layout, const Tile& tile, float* scratch) {
+  for_each_matrix(tile, layout, [&](const StridedMatrix& matrix, int64_t offset) {
+    load_matrix(tensor, matrix, scratch + offset, matrix.columns);
+  });
+}
+
+void store_tile(const float* scratch, const Tile& tile, const TileLayout& layout, void* tensor) {
+  for_each_matrix(tile, layout, [&](const StridedMatrix& matrix, int64_t offset) {
+    store_matrix(scratch + offset, matrix.columns, tensor, matrix);
+  });
+}
+
+Point index_steps(const Windows& windows, IndexKind kind) {
+  if (!counts_cells(windows, kind)) {
+    return {windows.window_index({.d = 1}), windows.window_index({.h = 1}), 1};
+  }
+  return {windows.plane_index({.d = windows.d.dilation}),
+          windows.plane_index({.h = windows.h.dilation}), windows.w.dilation};
+}
+
+bool has_narrow_indices(const Windows& windows) {
+  int64_t padded_cells = 1;
+  for (const WindowAxis& axis : {windows.d, windows.h, windows.w}) {
+    padded_cells = saturating_mul(padded_cells, std::max(axis.in, reach(axis, axis.out)));
+  }
+  return padded_cells <= kNoIndex / 2;
+}
+
+void store_index_tile(const uint32_t* offsets, const Tile& tile, const Windows& windows,
+                      IndexKind kind, const TileLayout& layout, void* tensor) {
+  const auto* const signed_offsets = reinterpret_cast<const int32_t*>(offsets);
+  int64_t origin = 0;
+  Triple steps{};
+  if (counts_cells(windows, kind)) {
+    const int64_t plane = kind == IndexKind::kTensor ? windows.in_plane() : 0;
+    origin = windows.index_of(kind, tile.image * windows.channels + tile.channels.begin,
+                              {tile.depth, tile.rows.begin, tile.columns.begin}, {});
+    steps = in_memory_order(layout.lanes, plane, windows.h.stride * windows.w.in, windows.w.stride);
+  } else if (kind != IndexKind::kWindow) {
+    return store_global(signed_offsets, tile, windows, kind, layout, tensor);
+  }
+  const auto store = layout.dtype == DType::kUInt8    ? store_local<uint8_t>
+                     : layout.dtype == DType::kUInt16 ? store_local<uint16_t>
+                     : layout.dtype == DType::kInt32  ? store_local<int32_t>
+                                                      : store_local<int64_t>;
+  store(signed_offsets, tile, origin, steps, layout, tensor);
+}
+
+POOLKIT_SIMD_END
