@@ -12,6 +12,10 @@ find_package(Threads REQUIRED)
 file(GLOB sources CONFIGURE_DEPENDS *.c)
 poolkit_add_c_program(acl_test ${sources})
 target_link_libraries(acl_test PRIVATE Threads::Threads)
+if(NOT POOLKIT_SIMD_TARGETS)
+  set(definitions -DPOOLKIT_REFERENCE_ONLY)
+  target_compile_options(acl_test PRIVATE ${definitions})
+endif()
 add_test(NAME acl COMMAND acl_test)
 
 poolkit_add_c_program(aclnn_max_pool_example ${PROJECT_SOURCE_DIR}/examples/aclnn_max_pool.c)
@@ -27,5 +31,5 @@ list(JOIN sanitizers " " sanitizers)
 set(component $<$<NOT:$<BOOL:${BUILD_SHARED_LIBS}>>:acl>)
 add_test(NAME acl_installed
   COMMAND ${CMAKE_COMMAND} -E env CMAKE=${CMAKE_COMMAND} CC=${CMAKE_C_COMPILER}
-          CXX=${CMAKE_CXX_COMPILER} NM=${CMAKE_NM} SANITIZERS=${sanitizers} COMPONENT=${component}
+          CXX=${CMAKE_CXX_COMPILER} NM=${CMAKE_NM} "FLAGS=${sanitizers} ${definitions}" COMPONENT=${component}
           bash ${CMAKE_CURRENT_SOURCE_DIR}/installed_test.sh ${PROJECT_BINARY_DIR})

@@ -9,7 +9,7 @@ trap 'rm -rf "$prefix"' EXIT
 "$CMAKE" --install "$1" --prefix "$prefix" ${COMPONENT:+--component "$COMPONENT"} >/dev/null
 root=$prefix/poolkit-acl
 strict=(-Wall -Wextra -Wpedantic -Werror -I"$root/include")
-read -ra sanitizers <<<"$SANITIZERS"
+read -ra flags <<<"$FLAGS"
 
 echo "Nothing can shadow a real toolkit"
 diff /dev/null <(find "$prefix" -path "$root" -prune -o \
@@ -31,11 +31,11 @@ stock_flags=(-L"$root/lib64" -lascendcl -lnnopbase -lopapi)
 export LD_LIBRARY_PATH=$root/lib64
 
 echo "The C tests pass"
-"$CC" -std=c11 "${strict[@]}" "${sanitizers[@]}" -pthread "$tests"/*.c "${stock_flags[@]}" \
+"$CC" -std=c11 "${strict[@]}" "${flags[@]}" -pthread "$tests"/*.c "${stock_flags[@]}" \
   -o "$prefix/tests"
 "$prefix/tests"
 
 echo "The example links as C++ too"
-"$CXX" "${strict[@]}" "${sanitizers[@]}" -x c++ "$tests/../../examples/aclnn_max_pool.c" \
+"$CXX" "${strict[@]}" "${flags[@]}" -x c++ "$tests/../../examples/aclnn_max_pool.c" \
   "${stock_flags[@]}" -o "$prefix/example"
 diff <("$prefix/example") <(echo "pooled: [[9, 6], [7, 8]]")

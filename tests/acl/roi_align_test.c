@@ -80,3 +80,28 @@ TEST(roi_align_refuses_wrong_arguments_in_phase_one) {
   EXPECT_INVALID(PLAN_WITH(batch_indices, dense(ACL_INT32, LIST(3), NULL)), "must have shape [2]");
   EXPECT_INVALID(PLAN_WITH(out, dense(ACL_FLOAT, LIST(2, 1, 2, 1), NULL)), "[2, 1, 1, 2]");
 }
+
+#ifndef POOLKIT_REFERENCE_ONLY  // The reference takes no workspace, so none can be short.
+TEST(a_short_workspace_is_refused) {
+  enum { kChannels = 64 };
+  float x[kChannels * 16], y[2 * kChannels * 2] = {0};
+  Problem p;
+  Planned planned;
+  set_up(&p);
+  fill_ramp(x, kChannels * 16);
+  p.images[0] = 0;
+  p.features = dense(ACL_FLOAT, LIST(1, kChannels, 4, 4), x);
+  p.out = dense(ACL_FLOAT, LIST(2, kChannels, 1, 2), y);
+  EXPECT_OK(plan(&p, &planned));
+  EXPECT_OK(aclSetAclOpExecutorRepeatable(planned.executor));
+  EXPECT(planned.workspace_size > 0);
+  const Planned none = {0, planned.executor};
+  const Planned one_byte_short = {planned.workspace_size - 1, planned.executor};
+  EXPECT_INVALID(launch(aclnnRoiAlign, none), "the workspace size is 0, but must be at least");
+  EXPECT_INVALID(launch(aclnnRoiAlign, one_byte_short), "the workspace size is");
+  EXPECT(y[0] == 0);
+  EXPECT_OK(launch(aclnnRoiAlign, planned));
+  EXPECT(y[0] == 5.5F && y[2 * kChannels - 1] == 6.5F + 16 * (kChannels - 1));
+  EXPECT_OK(aclDestroyAclOpExecutor(planned.executor));
+}
+#endif
