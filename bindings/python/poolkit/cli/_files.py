@@ -1,0 +1,140 @@
+"""Reads and writes arrays: .npy files by their name, and raw dumps otherwise."""
+
+import contextlib
+import math
+import os
+import shutil
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, BinaryIO, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+
+TYPE_NAMES = ("float32", "float16", "bfloat16", "float64", "uint8", "int8")
+# What NumPy saves for a bfloat16, a type that the .npy format cannot name.
+_TWO_BYTES = np.dtype("V2")
+
+
+def describe(array: Array) -> str:
+    return f"{array.dtype.name} {list(array.shape)}"
+
+
+def is_npy(path: Path) -> bool:
+    return path.suffix.lower() == ".npy"
+
+
+def _dtype_named(name: str) -> np.dtype[Any]:
+    if name != "bfloat16":
+        return np.dtype(name)
+    try:
+        import ml_dtypes
+    except ImportError:
+        raise ImportError("bfloat16 needs a package: pip install ml_dtypes") from None
+    return np.dtype(ml_dtypes.bfloat16)
+
+
+@dataclass(frozen=True)
+class Source:
+    """A file, with the shape and the type that were stated for it."""
+
+    flag: str
+    path: Path
+    shape: Sequence[int] | None
+    dtype: str | None
+
+    def read(self, raw_shape: Sequence[int] | None = None, raw_dtype: str | None = None) -> Array:
+        """The arguments are what a raw dump is taken to have where nothing was stated."""
+        try:
+            with self.path.open("rb") as file:
+                if is_npy(self.path):
+                    return self._as_stated(self._read_npy(file))
+                return self._read_raw(file, self.shape or raw_shape, self.dtype or raw_dtype)
+        except OSError as error:
+            raise self.refusal(f"cannot be read: {error.strerror or error}") from None
+
+    def refusal(self, cause: str) -> ValueError:
+        return ValueError(f"{self.path}: {cause}")
+
+    def _read_npy(self, file: BinaryIO) -> Array:
+        try:
+            array: Array = np.lib.format.read_array(file, allow_pickle=False)
+        except Exception as error:  # A damaged header can raise almost anything.
+            raise self.refusal(f"is truncated, or is not a .npy file of numbers: {error}") from None
+        if array.dtype == _TWO_BYTES:
+            return array.view(_dtype_named("bfloat16"))
+        if array.dtype.kind not in "fiu":
+            raise self.refusal(f"has type {array.dtype}, but must hold real numbers")
+        return array.astype(array.dtype.newbyteorder("="), copy=False)
+
+    def _as_stated(self, array: Array) -> Array:
+        if self.shape is not None and list(self.shape) != list(array.shape):
+            raise self.refusal(f"is {describe(array)}, but {self.flag}-shape is {list(self.shape)}")
+        if self.dtype in (None, array.dtype.name):
+            return array
+        dtype = _dtype_named(self.dtype)
+        if array.dtype.name in ("uint16", "int16") and dtype.itemsize == 2:
+            return array.view(dtype)
+        with np.errstate(all="ignore"):
+            converted = array.astype(dtype)
+        if not np.array_equal(converted.astype(float), array.astype(float), equal_nan=True):
+            raise self.refusal(
+                f"is {describe(array)}, whose values {self.flag}-dtype {self.dtype} would change"
+            )
+        return converted
+
+    def _read_raw(
+        self, file: BinaryIO, shape: Sequence[int] | None, type_name: str | None
+    ) -> Array:
+        if shape is None or type_name is None:
+            needed = [("shape", shape), ("dtype", type_name)]
+            flags = " and ".join(f"{self.flag}-{name}" for name, given in needed if given is None)
+            raise self.refusal(f"is not named .npy, so it is a raw dump and needs {flags}")
+        dtype, data = _dtype_named(type_name), file.read()
+        try:
+            return np.frombuffer(data, dtype).reshape(shape)
+        except ValueError:
+            size = abs(math.prod(shape)) * dtype.itemsize
+            takes = f"a multiple of {size:,}" if -1 in shape else f"{size:,}"
+            raise self.refusal(
+                f"has {len(data):,} bytes, but {type_name} {list(shape)} takes {takes}"
+            ) from None
+
+
+@contextlib.contextmanager
+def replacing(path: Path, inputs: Iterable[Source]) -> Iterator[BinaryIO]:
+    """A file that takes the place of `path` only once it is complete."""
+    target = Path(os.path.realpath(path))  # A link keeps pointing at it.
+    partial = target.parent / f".poolkit-{os.getpid()}.partial"
+    try:
+        if path.exists() and not path.is_file():
+            raise ValueError(f"{path}: cannot be written: it is not a regular file")
+        for source in inputs:
+            if target.exists() and target.samefile(source.path):
+                raise ValueError(
+                    f"{path}: is the file given as {source.flag}, so it is not replaced"
+                )
+        with partial.open("wb") as file:
+            yield file
+        if target.exists():
+            shutil.copymode(target, partial)
+        partial.replace(target)
+    except OSError as error:
+        raise ValueError(f"{path}: cannot be written: {error.strerror or error}") from None
+    finally:
+        with contextlib.suppress(OSError):
+            partial.unlink()
+
+
+def write(path: Path, array: Array, inputs: Iterable[Source]) -> None:
+    dense = np.ascontiguousarray(array)
+    with replacing(path, inputs) as file:
+        if is_npy(path):
+            np.lib.format.write_array_header_1_0(
+                file, np.lib.format.header_data_from_array_1_0(dense)
+            )
+        # Not tofile(), which can lose the error of a full disk.
+        file.write(dense.reshape(-1).view(np.uint8).data)
