@@ -2,6 +2,7 @@
 
 import ctypes
 import gc
+import os
 import statistics
 import threading
 import time
@@ -56,6 +57,7 @@ def wait_until_idle(limit_seconds: float = 10.0) -> None:
         while thread.name != own and _is_running(thread):
             if time.monotonic() > deadline:
                 raise RuntimeError("a worker thread never sleeps; is OMP_WAIT_POLICY active?")
+            os.sched_yield()
 
 
 def _time_once(call: Call) -> float:

@@ -61,6 +61,11 @@ class WindowWorkload:
     dilation: Shape
     ceil_mode: bool = False
 
+    @property
+    def options(self) -> tuple[Shape, Shape, Shape, Shape, bool]:
+        """The arguments after the input, in the order that poolkit and PyTorch share."""
+        return self.kernel, self.stride, self.padding, self.dilation, self.ceil_mode
+
 
 @dataclass(frozen=True)
 class Workloads:
