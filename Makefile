@@ -1,0 +1,150 @@
+# Each target installs what it lacks. docs/contributing.md describes them all.
+
+PYTHON ?= python3
+WERROR ?= OFF
+FUZZ_SECONDS ?= 600
+
+# Large downloads are kept outside the checkout.
+CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/poolkit
+FULL := $(CACHE)/full
+NEWEST_ONNXRUNTIME := $(CACHE)/newest-onnxruntime
+ONNXRUNTIME := $(CACHE)/onnxruntime-1.24.2
+HIGHWAY := $(CACHE)/highway-1.4
+
+# Sanitized builds compile the kernels for one target only.
+ONE_SIMD_TARGET := -DPOOLKIT_SIMD_TARGETS=$(if $(filter x86_64,$(shell uname -m)),avx2,neon)
+
+export PYTHONPATH := $(CURDIR)/build/release/python
+# With relative paths, the copies that tests/install builds share objects with build/release.
+export CCACHE_BASEDIR := $(CURDIR)
+# Tests ask for more memory than there is, and expect an error.
+export ASAN_OPTIONS := allocator_may_return_null=1
+export TSAN_OPTIONS := allocator_may_return_null=1
+
+configure = cmake --preset $1 --log-level=WARNING -DPOOLKIT_WERROR=$(WERROR) $2 >/dev/null
+ctest = ctest --test-dir build/$1 --output-on-failure --no-tests=error --parallel 2
+
+# $(call test_preset,<preset>,<more CMake options>)
+define test_preset
+$(call configure,$1,$2)
+cmake --build build/$1
+$(call ctest,$1)
+endef
+
+.PHONY: demo test test-all bench clean
+
+demo: configured
+	cmake --build build/release --target poolkit_python
+	.venv/bin/python examples/demo.py $(if $(IMAGE),"$(IMAGE)") --out build/demo.png
+
+test: configured
+	cmake --build build/release
+	$(call ctest,release)
+	.venv/bin/python -m pytest -q tests/python tests/cli
+
+# The slowest come first, for `make --jobs`.
+CHECKS := test-asan test-torch lint test-onnx test-tsan test-install test-peers test-docs
+.PHONY: $(CHECKS)
+
+test-all: WERROR = ON
+test-all: $(CHECKS)
+
+bench: full-build full-environment
+	$(FULL)/bin/python -m bench.compare $(ARGS)
+
+clean:
+	rm -rf build .venv
+
+# ---- The parts of test-all ----
+
+lint: full-build full-environment
+	git ls-files '*.h' '*.c' '*.cc' '*.cu' '*.cuh' | xargs clang-format --dry-run --Werror
+	shellcheck .ci/run scripts/*.sh
+	$(FULL)/bin/ruff check
+	$(FULL)/bin/ruff format --check
+	env -u PYTHONPATH $(FULL)/bin/mypy
+	$(FULL)/bin/python scripts/check_layers.py
+	$(FULL)/bin/python scripts/tidy.py build/release
+
+test-asan: full-packages
+	$(call test_preset,asan,$(ONE_SIMD_TARGET))
+
+# ThreadSanitizer cannot see OpenMP's synchronisation, so threads come from the tests' own executor.
+test-tsan: export OMP_NUM_THREADS = 1
+test-tsan: export GTEST_FILTER = -OpenMp.*
+test-tsan: full-packages
+	$(call test_preset,tsan,$(ONE_SIMD_TARGET))
+
+test-torch test-peers test-docs test-install: test-%: full-build full-environment
+	$(FULL)/bin/python -m pytest -q tests/$*
+
+test-onnx: full-build full-environment
+	$(call ctest,release) --tests-regex onnxruntime
+	$(FULL)/bin/python -m pytest -q tests/onnx
+	.venv/bin/uv pip install --quiet --python $(FULL) --target "$(NEWEST_ONNXRUNTIME)" --no-deps \
+	  -r requirements/newest-onnxruntime.txt
+	PYTHONPATH="$(NEWEST_ONNXRUNTIME):$(PYTHONPATH)" $(FULL)/bin/python -m pytest -q tests/onnx
+
+# ---- Checks too slow or too large for CI ----
+
+.PHONY: test-huge test-clang test-highway test-arm fuzz
+
+test-huge: configured
+	cmake --build build/release --target huge_test
+	build/release/tests/huge/huge_test
+
+test-clang: clang-packages
+	$(call test_preset,clang)
+
+test-highway: packages
+	@scripts/conda-package.sh "$(HIGHWAY)" libhwy=1.4
+	$(call test_preset,highway,-DHIGHWAY_INCLUDE_DIR="$(HIGHWAY)/include")
+
+# The cross-compiler must see Highway's headers, but none of the host's others.
+test-arm: packages
+	@scripts/install-packages.sh g++-aarch64-linux-gnu qemu-user
+	mkdir -p build/arm/include && ln -sfn /usr/include/hwy build/arm/include/hwy
+	$(call test_preset,arm)
+
+fuzz: clang-packages
+	$(call configure,fuzz,$(ONE_SIMD_TARGET))
+	cmake --build build/fuzz --target poolkit_fuzzer
+	mkdir -p build/fuzz/corpus
+	cd build/fuzz && tests/fuzz/poolkit_fuzzer corpus -max_total_time=$(FUZZ_SECONDS) -timeout=20
+
+# ---- What the targets above stand on ----
+
+.PHONY: packages full-packages clang-packages environment full-environment configured full-build
+
+packages:
+	@scripts/install-packages.sh g++ cmake ninja-build ccache libhwy-dev libgtest-dev \
+	  python3-dev python3-venv
+
+full-packages: packages
+	@scripts/install-packages.sh git clang-format clang-tidy libomp-dev shellcheck \
+	  libbenchmark-dev nlohmann-json3-dev
+
+clang-packages: packages
+	@scripts/install-packages.sh clang libomp-dev libclang-rt-dev
+
+.venv/bin/pip: | packages
+	$(PYTHON) -m venv .venv
+
+environment: .venv/bin/pip
+	.venv/bin/pip install --quiet --disable-pip-version-check -r requirements/basic.txt
+
+# uv installs PyTorch's several gigabytes far sooner than pip.
+full-environment: environment
+	.venv/bin/pip install --quiet --disable-pip-version-check uv
+	.venv/bin/uv venv --quiet --allow-existing --python .venv/bin/python "$(FULL)"
+	.venv/bin/uv pip install --python "$(FULL)" -r requirements/full.txt
+
+configured: environment
+	$(call configure,release)
+
+# build/release again, with the ONNX Runtime plug-in and the benchmarks.
+full-build: environment full-packages
+	@scripts/conda-package.sh "$(ONNXRUNTIME)" 'onnxruntime-cpp=1.24.2=*cpu'
+	$(call configure,release,-DPOOLKIT_BENCHMARKS=ON -DPOOLKIT_ONNXRUNTIME=ON \
+	  -DONNXRUNTIME_ROOT="$(ONNXRUNTIME)")
+	cmake --build build/release
