@@ -25,6 +25,8 @@ void use_poolkit(Ort::Env& env, Ort::SessionOptions& options, const std::filesys
   });
   const std::unordered_map<std::string, std::string> settings{{"max_pool", "0"}};
   options.AppendExecutionProvider_V2(env, devices, settings);
+  // Unless it is asked for, the runtime warns that its own provider has been given nodes.
+  options.AppendExecutionProvider_CPU(/*use_arena=*/1);
 }
 
 Ort::ValueInfo declare(const char* name, ONNXTensorElementDataType type,

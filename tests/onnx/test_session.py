@@ -1,6 +1,5 @@
 """poolkit.onnx.session(): what it accepts, which nodes it takes, and whose threads it uses."""
 
-import os
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -61,6 +60,17 @@ def test_max_pool_is_taken_only_on_request_and_options_can_be_reused():
         assert_same(outputs, stock(MIXED_MODEL, FEEDS))
 
 
+def test_a_model_that_is_shared_with_the_runtime_loads_silently(capfd):
+    poolkit.onnx.session(MIXED_MODEL)
+    assert capfd.readouterr() == ("", "")
+
+
+def test_an_old_runtime_is_refused(monkeypatch):
+    monkeypatch.delattr(onnxruntime, "get_ep_devices")
+    with pytest.raises(ImportError, match=r"needs ONNX Runtime 1\.24 or later"):
+        poolkit.onnx.session(ALIGN_MODEL)
+
+
 def test_other_sessions_are_left_alone():
     poolkit.onnx.session(ALIGN_MODEL)
     assert PROVIDER not in onnxruntime.InferenceSession(ALIGN_MODEL).get_providers()
@@ -109,17 +119,35 @@ def test_a_node_in_a_branch_is_taken():
     assert_same(outputs, stock(ALIGN_MODEL, FEEDS))
 
 
-@pytest.mark.parametrize("threads", [1, 2, 5])
-def test_results_do_not_depend_on_threads(threads):
-    outputs, _ = profiled(MIXED_MODEL, FEEDS, max_pool=True, options=with_threads(threads))
+@pytest.mark.parametrize("count", [1, 2, 5])
+def test_results_do_not_depend_on_threads(count):
+    outputs, _ = profiled(MIXED_MODEL, FEEDS, max_pool=True, options=with_threads(count))
     assert_same(outputs, stock(MIXED_MODEL, FEEDS))
 
 
-def test_the_plug_in_starts_no_threads():
-    session = poolkit.onnx.session(MIXED_MODEL, max_pool=True, options=with_threads(13))
-    before = set(os.listdir("/proc/self/task"))
-    session.run(None, FEEDS)
-    assert set(os.listdir("/proc/self/task")) <= before
+def threads():
+    return set(Path("/proc/self/task").iterdir())
+
+
+def processor_ticks(thread):
+    user, system = (thread / "stat").read_text().rpartition(")")[2].split()[11:13]
+    return int(user) + int(system)
+
+
+def test_work_goes_to_the_sessions_threads():
+    options = with_threads(2)
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    others = threads()
+    session = poolkit.onnx.session(ALIGN_MODEL, options=options)
+    [worker] = threads() - others
+    start = processor_ticks(worker)
+    # A worker that is never given a task sleeps, however many runs there are.
+    for _ in range(5000):
+        session.run(None, FEEDS)
+        if processor_ticks(worker) > start + 1:
+            break
+    assert processor_ticks(worker) > start + 1
+    assert threads() - others == {worker}
 
 
 def test_runs_of_one_session_may_overlap():

@@ -37,18 +37,18 @@ def library_path() -> Path:
     return path
 
 
-def _devices() -> list["onnxruntime.OrtEpDevice"]:
-    def offered() -> list["onnxruntime.OrtEpDevice"]:
-        return [device for device in onnxruntime.get_ep_devices() if device.ep_name == PROVIDER]
+def _devices(provider: str) -> list["onnxruntime.OrtEpDevice"]:
+    return [device for device in onnxruntime.get_ep_devices() if device.ep_name == provider]
 
+
+def _register() -> None:
     if not hasattr(onnxruntime, "get_ep_devices"):
         raise ImportError(
             f"poolkit.onnx needs ONNX Runtime 1.24 or later, but this is {onnxruntime.__version__}"
         )
     with _registration:
-        if not offered():
+        if not _devices(PROVIDER):
             onnxruntime.register_execution_provider_library("poolkit", str(library_path()))
-    return offered()
 
 
 def _add_provider(options: onnxruntime.SessionOptions, settings: dict[str, str]) -> None:
@@ -56,7 +56,9 @@ def _add_provider(options: onnxruntime.SessionOptions, settings: dict[str, str])
     try:
         before = {name: options.get_session_config_entry(prefix + name) for name in settings}
     except RuntimeError:
-        options.add_provider_for_devices(_devices(), settings)
+        options.add_provider_for_devices(_devices(PROVIDER), settings)
+        # Unless it is asked for, the runtime warns that its own provider has been given nodes.
+        options.add_provider_for_devices(_devices("CPUExecutionProvider")[:1], {})
         return
     # These options have made a session before, and the runtime refuses a provider twice.
     for name, value in settings.items() - before.items():
@@ -78,6 +80,7 @@ def session(
         options: The session's options. They cannot be copied, so the provider is added to them and
             stays there; they may be passed here again.
     """
+    _register()
     options = onnxruntime.SessionOptions() if options is None else options
     settings = {
         "max_pool": str(int(flag("max_pool", max_pool))),
