@@ -32,7 +32,7 @@ def serialise(
         opset_imports=[helper.make_opsetid("", opset), helper.make_opsetid(DOMAIN, 1)],
         ir_version=10,  # The onnx package's default can be newer than the runtime.
     )
-    return model.SerializeToString()
+    return bytes(model.SerializeToString())
 
 
 def one_node(

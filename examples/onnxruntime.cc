@@ -16,17 +16,19 @@
 
 namespace {
 
+void append_provider(Ort::Env& env, Ort::SessionOptions& options, std::string_view name,
+                     const std::unordered_map<std::string, std::string>& settings) {
+  std::vector<Ort::ConstEpDevice> devices = env.GetEpDevices();
+  std::erase_if(devices, [&](const Ort::ConstEpDevice& device) { return device.EpName() != name; });
+  options.AppendExecutionProvider_V2(env, {devices.at(0)}, settings);
+}
+
 // This is all that an application adds.
 void use_poolkit(Ort::Env& env, Ort::SessionOptions& options, const std::filesystem::path& plugin) {
   env.RegisterExecutionProviderLibrary("poolkit", std::filesystem::absolute(plugin));
-  std::vector<Ort::ConstEpDevice> devices = env.GetEpDevices();
-  std::erase_if(devices, [](Ort::ConstEpDevice device) {
-    return std::string_view(device.EpName()) != "PoolkitExecutionProvider";
-  });
-  const std::unordered_map<std::string, std::string> settings{{"max_pool", "0"}};
-  options.AppendExecutionProvider_V2(env, devices, settings);
+  append_provider(env, options, "PoolkitExecutionProvider", {{"max_pool", "0"}});
   // Unless it is asked for, the runtime warns that its own provider has been given nodes.
-  options.AppendExecutionProvider_CPU(/*use_arena=*/1);
+  append_provider(env, options, "CPUExecutionProvider", {});
 }
 
 Ort::ValueInfo declare(const char* name, ONNXTensorElementDataType type,

@@ -1,7 +1,9 @@
 # The plug-in needs ONNX Runtime's headers and links nothing of it. Without them it is left out,
 # unless ONNXRUNTIME_ROOT has asked for it.
-set(ONNXRUNTIME_ROOT "$ENV{ONNXRUNTIME_ROOT}" CACHE PATH
-    "Where ONNX Runtime 1.24 or later has its include and lib folders")
+set(ONNXRUNTIME_ROOT "" CACHE PATH "Where ONNX Runtime has its include and lib folders")
+if(NOT ONNXRUNTIME_ROOT)
+  set(ONNXRUNTIME_ROOT "$ENV{ONNXRUNTIME_ROOT}")
+endif()
 find_path(ONNXRUNTIME_INCLUDE_DIR onnxruntime_ep_c_api.h HINTS ${ONNXRUNTIME_ROOT}/include
           PATH_SUFFIXES onnxruntime onnxruntime/core/session)
 if(ONNXRUNTIME_INCLUDE_DIR)
@@ -39,10 +41,9 @@ endif()
 
 # The example is an application, so it does link the runtime.
 find_library(ONNXRUNTIME_LIBRARY onnxruntime HINTS ${ONNXRUNTIME_ROOT}/lib)
-if(POOLKIT_TESTS)
-  if(NOT ONNXRUNTIME_LIBRARY)
-    message(FATAL_ERROR "The tests need libonnxruntime as well as its headers.")
-  endif()
+if(POOLKIT_TESTS AND NOT ONNXRUNTIME_LIBRARY)
+  message(WARNING "libonnxruntime was not found, so the plug-in's example is left out.")
+elseif(POOLKIT_TESTS)
   add_executable(onnxruntime_example ${PROJECT_SOURCE_DIR}/examples/onnxruntime.cc)
   poolkit_compile_options(onnxruntime_example)
   target_include_directories(onnxruntime_example SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE_DIR})

@@ -1,6 +1,8 @@
 // The library's entry points, and the factory that gives each session its provider.
+#include <memory>
 #include <span>
 #include <string>
+#include <type_traits>
 
 #include "kernel.h"
 #include "poolkit/runtime.h"
@@ -38,7 +40,7 @@ class Factory : public OrtEpFactory {
                   OrtEp** provider) noexcept {
       return status_of([&] {
         const Settings settings(Ort::ConstSessionOptions{options});
-        *provider = new Provider(settings, of(self).registry_, logger);
+        *provider = std::make_unique<Provider>(settings, of(self).registry_, logger).release();
       });
     };
     ReleaseEp = [](Self*, OrtEp* provider) noexcept { delete static_cast<Provider*>(provider); };

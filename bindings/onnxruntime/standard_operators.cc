@@ -34,11 +34,9 @@ Ints list_of(const Attributes& attributes, const char* name, size_t length) {
   return list;
 }
 
-// Shapes are known only in a run. Until then, a plan for a tensor of one element has the library
+// Shapes are known only in a run. Until then, a trial plan for a small input has the library
 // judge the options.
-TensorDesc one_element(int rank) {
-  return TensorDesc::planar(DType::kFloat32, Dims(Ints(rank, 1)));
-}
+TensorDesc one_cell() { return TensorDesc::planar(DType::kFloat32, {1, 1, 1, 1}); }
 TensorDesc one_box() { return TensorDesc::planar(DType::kFloat32, {1, 5}); }
 
 Operation bind_roi_align(const Attributes& attributes, int opset) {
@@ -54,7 +52,7 @@ Operation bind_roi_align(const Attributes& attributes, int opset) {
       .mode = choose<RoiAlignMode>(
           attributes, "mode", "avg",
           {{"avg", RoiAlignMode::kAverage}, {"max", RoiAlignMode::kMaxCorner}})};
-  const RoiAlignPlan trial(one_element(4), one_box(), options);
+  const RoiAlignPlan trial(one_cell(), one_box(), options);
 
   return [options](const Call& call) {
     const ConstTensorView x = call.input(0);
@@ -69,7 +67,7 @@ Operation bind_max_roi_pool(const Attributes& attributes, int /*opset*/) {
   if (pooled_shape.empty()) attributes.refuse("pooled_shape", "is missing");
   const RoiPoolOptions options{.output_size = {pooled_shape[0], pooled_shape[1]},
                                .spatial_scale = attributes.get<float>("spatial_scale", 1)};
-  const RoiPoolPlan trial(one_element(4), one_box(), options);
+  const RoiPoolPlan trial(one_cell(), one_box(), options);
 
   return [options](const Call& call) {
     const ConstTensorView x = call.input(0);
@@ -101,7 +99,7 @@ MaxPoolOptions max_pool_options(const Attributes& attributes) {
   return options;
 }
 
-// The least input, without a batch axis, that holds one window of any that a plan accepts.
+// Large enough for one window, if the options are in range.
 TensorDesc one_window(const MaxPoolOptions& options) {
   const auto bounded = [](int64_t value) {
     return std::clamp<int64_t>(value, 1, kMaxWindowExtent);

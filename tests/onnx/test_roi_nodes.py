@@ -59,6 +59,15 @@ def test_each_opset_has_its_own_default_coordinate_mode(opset, coordinates, expe
     assert on_poolkit(model, feeds)[0].tolist() == [[[[expected]]]]
 
 
+@pytest.mark.parametrize("mode", ["avg", "max"])
+@pytest.mark.parametrize("opset", [10, 16])
+def test_inverted_and_empty_boxes_match_the_stock_kernel(opset, mode):
+    rois = [[0, 60, 50, 10, 5], [1, 60, 5, 10, 50], [0, 20, 20, 20, 20], [1, 20, 5, 20, 50]]
+    feeds = roi_align_feeds(normal(2, 37, 19, 23), rois)
+    model = one_node("RoiAlign", feeds, opset=opset, sampling_ratio=2, mode=mode, **BINS)
+    assert_same(on_poolkit(model, feeds), stock(model, feeds))
+
+
 def test_max_mode_takes_the_largest_weighted_corner():
     feeds = roi_align_feeds(np.ones((1, 1, 4, 4), np.float32), [0, 1, 1, 2, 2])
     model = one_node("RoiAlign", feeds, opset=10, mode="max", sampling_ratio=1)
