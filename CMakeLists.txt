@@ -30,6 +30,7 @@ if(PROJECT_IS_TOP_LEVEL AND BUILD_TESTING)
 endif()
 
 add_subdirectory(src)
+include(Install)
 if(POOLKIT_PYTHON)
   add_subdirectory(bindings/python)
 endif()

@@ -9,6 +9,7 @@ CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/poolkit
 FULL := $(CACHE)/full
 NEWEST_ONNXRUNTIME := $(CACHE)/newest-onnxruntime
 ONNXRUNTIME := $(CACHE)/onnxruntime-1.24.2
+ONEDNN := $(CACHE)/onednn-3
 HIGHWAY := $(CACHE)/highway-1.4
 
 # Sanitized builds compile the kernels for one target only.
@@ -22,13 +23,13 @@ export ASAN_OPTIONS := allocator_may_return_null=1
 export TSAN_OPTIONS := allocator_may_return_null=1
 
 configure = cmake --preset $1 --log-level=WARNING -DPOOLKIT_WERROR=$(WERROR) $2 >/dev/null
-ctest = ctest --test-dir build/$1 --output-on-failure --no-tests=error --parallel 2
+ctest = GTEST_BRIEF=1 ctest --test-dir build/$1 --output-on-failure --no-tests=error --parallel 2
 
-# $(call test_preset,<preset>,<more CMake options>)
+# $(call test_preset,<preset>,<CMake options>,<ctest options>)
 define test_preset
 $(call configure,$1,$2)
 cmake --build build/$1
-$(call ctest,$1)
+$(call ctest,$1) $3
 endef
 
 .PHONY: demo test test-all bench clean
@@ -43,7 +44,7 @@ test: configured
 	.venv/bin/python -m pytest -q tests/python tests/cli
 
 # The slowest come first, for `make --jobs`.
-CHECKS := test-asan test-torch lint test-onnx test-tsan test-install test-peers test-docs
+CHECKS := test-asan test-torch lint test-onnx test-tsan test-cuda test-install test-peers test-docs
 .PHONY: $(CHECKS)
 
 test-all: WERROR = ON
@@ -78,6 +79,11 @@ test-tsan: full-packages
 test-torch test-peers test-docs test-install: test-%: full-build full-environment
 	$(FULL)/bin/python -m pytest -q tests/$*
 
+# The kernels run in an emulator on the host, and are compiled by nvcc if it is installed.
+test-cuda: full-build
+	$(call ctest,release) --tests-regex cuda_emulation
+	scripts/check-cuda-build.sh -DCMAKE_CXX_COMPILER_LAUNCHER=ccache
+
 test-onnx: full-build full-environment
 	$(call ctest,release) --tests-regex onnxruntime
 	$(FULL)/bin/python -m pytest -q tests/onnx
@@ -100,11 +106,12 @@ test-highway: packages
 	@scripts/conda-package.sh "$(HIGHWAY)" libhwy=1.4
 	$(call test_preset,highway,-DHIGHWAY_INCLUDE_DIR="$(HIGHWAY)/include")
 
-# The cross-compiler must see Highway's headers, but none of the host's others.
+# The cross-compiler must see Highway's headers, but none of the host's others. acl_installed
+# runs the programs that it compiles without the emulator.
 test-arm: packages
 	@scripts/install-packages.sh g++-aarch64-linux-gnu qemu-user
 	mkdir -p build/arm/include && ln -sfn /usr/include/hwy build/arm/include/hwy
-	$(call test_preset,arm)
+	$(call test_preset,arm,,--exclude-regex acl_installed)
 
 fuzz: clang-packages
 	$(call configure,fuzz,$(ONE_SIMD_TARGET))
@@ -142,9 +149,11 @@ full-environment: environment
 configured: environment
 	$(call configure,release)
 
-# build/release again, with the ONNX Runtime plug-in and the benchmarks.
+# build/release again, with the ONNX Runtime plug-in, the benchmarks and the CUDA emulator.
 full-build: environment full-packages
 	@scripts/conda-package.sh "$(ONNXRUNTIME)" 'onnxruntime-cpp=1.24.2=*cpu'
-	$(call configure,release,-DPOOLKIT_BENCHMARKS=ON -DPOOLKIT_ONNXRUNTIME=ON \
-	  -DONNXRUNTIME_ROOT="$(ONNXRUNTIME)")
+	@scripts/conda-package.sh "$(ONEDNN)" 'onednn=3.*=omp*'
+	$(call configure,release,-DPOOLKIT_ONNXRUNTIME=ON -DONNXRUNTIME_ROOT="$(ONNXRUNTIME)" \
+	  -DPOOLKIT_BENCHMARKS=ON -DPOOLKIT_BENCHMARK_ONEDNN=ON -Ddnnl_ROOT="$(ONEDNN)" \
+	  -DPOOLKIT_CUDA_EMULATION=ON)
 	cmake --build build/release

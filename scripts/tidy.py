@@ -11,7 +11,7 @@ commands: dict[str, dict[str, str]] = {}
 for command in json.loads((build / "compile_commands.json").read_text()):
     source = Path(command["file"])
     ours = source.is_relative_to(root) and not source.is_relative_to(root / ".venv")
-    if ours and source.suffix == ".cc":
+    if ours and source.suffix in {".cc", ".cu"}:
         commands.setdefault(command["file"], command)
 
 database = build / "tidy"

@@ -22,6 +22,10 @@ set_property(SOURCE ops/runtime.cc APPEND PROPERTY
 # A static library exports nothing, so a module that embeds it cannot clash with another copy.
 if(BUILD_SHARED_LIBS)
   target_compile_definitions(poolkit PUBLIC POOLKIT_SHARED)
+  if(NOT APPLE)
+    target_link_options(poolkit PRIVATE
+                        LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+  endif()
 endif()
 
 file(GLOB kernel_sources CONFIGURE_DEPENDS cpu/*/*.cc)

@@ -1,5 +1,8 @@
 poolkit_find_googletest()
 add_subdirectory(cpp)
+add_subdirectory(docs)
+add_subdirectory(huge)
 if(POOLKIT_ACL)
   add_subdirectory(acl)
+  add_subdirectory(fuzz)
 endif()
