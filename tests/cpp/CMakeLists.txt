@@ -16,3 +16,6 @@ foreach(source IN LISTS test_sources)
   endif()
   target_sources(${folder}_test PRIVATE ${source})
 endforeach()
+
+# These are long tables of small calls, which take longer to optimise than to run.
+target_compile_options(api_test PRIVATE -O0)

@@ -73,7 +73,7 @@ struct Arguments {
                                 .aligned = true,
                                 .mode = RoiAlignMode::kAverage,
                                 .implementation = Implementation::kTuned};
-  RoiAlignPlan(a.desc, a.desc, {.mode = RoiAlignMode::kMax});
+  RoiAlignPlan(a.desc, joined_boxes_desc(a.desc, a.desc), {.mode = RoiAlignMode::kMax});
   RoiAlignPlan(a.desc, a.desc, options, a.desc).run(a.from, a.from, a.to, a.context);
   RoiAlignBackwardPlan(a.desc, a.desc, a.desc, options).run(a.from, a.from, a.to, a.context);
   roi_align(a.in, join_boxes(a.in, a.in), options, a.out);

@@ -80,7 +80,11 @@ void expect_results_of_dense_copies(TestTensor (*view_of)(TensorDesc), bool resu
           viewed[i].assign(dense[i].values());
           dense[i] = viewed[i].as(dense[i].desc());
         }
+        // Unaligned data is left to the reference, which sums ROIAlign's gradient in its own order.
+        const std::string_view target = simd_target();
+        if (reinterpret_cast<uintptr_t>(viewed[i].data()) % 2 == 1) set_simd_target("none");
         op.run(dense);
+        set_simd_target(target);
         op.run(viewed);
         EXPECT_TRUE(same_values(viewed.back(), dense.back()));
       };
