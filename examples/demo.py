@@ -54,7 +54,8 @@ def draw_regions(photograph: Floats) -> Figure:
     }
 
     figure = Figure(figsize=(12, 6.6), layout=ConstrainedLayoutEngine(w_pad=0.06, h_pad=0.06))
-    left, right = figure.subfigures(1, 2, width_ratios=(0.95, 1))
+    halves = figure.add_gridspec(1, 2)
+    left, right = figure.add_subfigure(halves[0]), figure.add_subfigure(halves[1])
     whole = left.subplots()
     whole.imshow(photograph, extent=(0, width, height, 0))
     whole.set_title("Boxes of any size...")

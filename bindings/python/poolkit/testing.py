@@ -112,7 +112,7 @@ def _values_and_threshold(name: str, array: Any) -> tuple[NDArray[Any], float]:
 def _worst(actual: NDArray[Any], golden: NDArray[Any], errors: NDArray[Any]) -> list[Difference]:
     remaining = errors.flatten()
     worst = []
-    for _ in range(min(_WORST_COUNT, np.count_nonzero(remaining))):
+    for _ in range(min(_WORST_COUNT, int(np.count_nonzero(remaining)))):
         position = remaining.argmax()
         remaining[position] = 0
         index = tuple(int(i) for i in np.unravel_index(position, errors.shape))

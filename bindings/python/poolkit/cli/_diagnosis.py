@@ -2,7 +2,7 @@
 
 import contextlib
 from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -42,7 +42,7 @@ class _Candidate(NamedTuple):
 
 
 def _layout_candidates(job: Job, shape: tuple[int, ...]) -> Iterator[_Candidate]:
-    problem, output, other = job.problem, job.output_layout, job.output_layout.other()
+    output, other = job.output_layout, job.output_layout.other()
 
     def in_other_layout(result: Array) -> Array:
         # A dump of the wrong layout often bears the right layout's shape.
@@ -53,8 +53,7 @@ def _layout_candidates(job: Job, shape: tuple[int, ...]) -> Iterator[_Candidate]
     flags = f"--output-layout {other.name}" if shape == other.to_stored(job.result).shape else ""
     yield _Candidate(f"the output in the other layout, {other.name}", flags, stored)
 
-    misread = {name: job.layout.misread(getattr(problem, name)) for name in problem.LAID_OUT}
-    result = replace(problem, **misread).compute()  # type: ignore[arg-type]
+    result = job.problem.rearranged(job.layout.misread).compute()
     cause = f"the input's memory read in the other layout, {job.layout.other().name}"
     yield _Candidate(cause, "", output.to_stored(result))
     yield _Candidate("both input and output in the other layout", "", in_other_layout(result))

@@ -34,7 +34,8 @@ def _dtype_named(name: str) -> np.dtype[Any]:
         import ml_dtypes
     except ImportError:
         raise ImportError("bfloat16 needs a package: pip install ml_dtypes") from None
-    return np.dtype(ml_dtypes.bfloat16)
+    bfloat16: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
+    return bfloat16
 
 
 @dataclass(frozen=True)

@@ -64,7 +64,7 @@ def compute(flags: Namespace) -> Job:
 
     axes = fields["spatial_axes"] = _spatial_axes(flags, x)
     layout = Layout(flags.layout, axes)
-    problem = kind(**fields | {name: layout.to_planar(fields[name]) for name in kind.LAID_OUT})
+    problem = kind(**fields).rearranged(layout.to_planar)
     try:
         result = problem.compute()
     except (ValueError, TypeError) as error:

@@ -2,7 +2,7 @@
 
 import abc
 import itertools
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple, TypeAlias
 
@@ -49,8 +49,6 @@ def _widened(array: Array) -> Array:
 class Problem(abc.ABC):
     """Arrays are in planar order, and each field is named as its flag is."""
 
-    #: The fields whose axes a layout orders.
-    LAID_OUT: ClassVar[tuple[str, ...]] = ("x",)
     #: The result's first axis, and its spatial axes together.
     AXIS_NAMES: ClassVar[tuple[str, str]] = ("batch", "position")
 
@@ -67,6 +65,10 @@ class Problem(abc.ABC):
     def terms(self) -> Terms | None:
         """None if the operator sums nothing."""
         return None
+
+    def rearranged(self, rearrange: Callable[[Array], Array]) -> "Problem":
+        """The problem with `rearrange` applied to each array that has a layout."""
+        return replace(self, x=rearrange(self.x))
 
     def _with(self, cause: str, **changes: Any) -> Iterator[Confusion]:
         """The problem with other options, unless they are the ones it has."""
@@ -203,7 +205,8 @@ class MaxPool(WindowProblem):
         both_sides = self.pads is not None and len(self.pads) == 2 * self.spatial_axes
         given = self.pads or self.padding
         padding = _read_by_side(given) if both_sides else _one_or_each(given)
-        return pools[self.spatial_axes - 1](self.x, *self._options(padding))
+        pooled: Array = pools[self.spatial_axes - 1](self.x, *self._options(padding))
+        return pooled
 
     def _pads_of(self, pairs: Pairs) -> list[int]:
         return _flatten(zip(*pairs, strict=True))
@@ -211,8 +214,6 @@ class MaxPool(WindowProblem):
 
 @dataclass(frozen=True)
 class MaxPool3dGrad(WindowProblem):
-    LAID_OUT = ("x", "grad_output")
-
     grad_output: Array
 
     def compute(self) -> Array:
@@ -230,6 +231,9 @@ class MaxPool3dGrad(WindowProblem):
         return poolkit.cann.max_pool3d_grad(
             self.x, grads, grads, ksize, strides, "CALCULATED", self.pads
         )
+
+    def rearranged(self, rearrange: Callable[[Array], Array]) -> Problem:
+        return replace(self, x=rearrange(self.x), grad_output=rearrange(self.grad_output))
 
     def terms(self) -> Terms:
         x, gradient = _widened(self.x), _widened(self.grad_output)
