@@ -2,6 +2,7 @@
 
 import ctypes
 import gc
+import mmap
 import os
 import statistics
 import threading
@@ -40,6 +41,22 @@ def keep_freed_memory() -> None:
     libc = ctypes.CDLL(None)
     libc.mallopt(trim_threshold, -1)
     libc.mallopt(mmap_max, 0)
+
+
+def warm_heap(size: int) -> None:
+    """Fault in heap pages ahead, after `keep_freed_memory`, asking for huge ones.
+
+    glibc often cannot fit an aligned block into the hole that the same call left, so PyTorch's
+    first several results each land on new pages.
+    """
+    libc = ctypes.CDLL(None)
+    libc.valloc.restype = ctypes.c_void_p
+    block = ctypes.c_void_p(libc.valloc(ctypes.c_size_t(size)))
+    if not block:
+        raise MemoryError(f"could not allocate {size} bytes")
+    libc.madvise(block, ctypes.c_size_t(size), mmap.MADV_HUGEPAGE)
+    ctypes.memset(block, 1, size)
+    libc.free(block)
 
 
 def _is_running(thread: Path) -> bool:

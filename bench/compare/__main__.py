@@ -24,8 +24,8 @@ def _parse() -> argparse.Namespace:
         action=argparse.BooleanOptionalAction,
         help="time large and tiny problems too (default: unless operators or workloads are named)",
     )
-    add("--rounds", type=int, default=5, help="turns for each library (default: 5)")
-    add("--budget", type=float, default=0.2, help="seconds after which it gets none (default: 0.2)")
+    add("--rounds", type=int, default=4, help="turns for each library (default: 4)")
+    add("--budget", type=float, default=0.1, help="seconds that end its turns (default: 0.1)")
     add(
         "--build",
         type=Path,
@@ -33,6 +33,7 @@ def _parse() -> argparse.Namespace:
         help="CMake's folder (default: build/release)",
     )
     add("--out", type=Path, default="build/results", help="where to write (default: build/results)")
+    add("--heap", type=float, default=3, help="GiB of memory to fault in ahead (default: 3)")
     add("--render", type=Path, metavar="JSON", help="measure nothing; report an earlier run")
     options = parser.parse_args()
     if options.scaling is None:

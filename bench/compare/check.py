@@ -31,17 +31,23 @@ def _tolerance(case: Case, library: str) -> tuple[float, float]:
     return 0, 0
 
 
+def _largest_difference(a: Tensor, b: Tensor) -> float:
+    return float((a - b).abs_().amax())
+
+
 def check(case: Case, library: str, actual: Sequence[Tensor], expected: Sequence[Tensor]) -> None:
     """Raise Disagreement unless the results match."""
     relative, absolute = _tolerance(case, library)
     for got, wanted in zip(actual, expected, strict=True):
         if got.shape != wanted.shape:
             problem = f"its shape is {tuple(got.shape)}, not {tuple(wanted.shape)}"
-        elif torch.equal(got, wanted) or torch.allclose(got, wanted, relative, absolute):
+        elif _largest_difference(got, wanted) <= absolute:  # Far quicker than the next test.
+            continue
+        elif torch.allclose(got, wanted, relative, absolute):
             continue
         else:
             wrong = int((~torch.isclose(got, wanted, relative, absolute)).sum())
-            largest = float((got - wanted).abs().max())
+            largest = _largest_difference(got, wanted)
             problem = f"{wrong} of {got.numel()} values differ, by up to {largest:.3g}"
         where = f"{case.operator}, {case.workload.name}, {case.x.dtype}, {case.layout}"
         raise Disagreement(f"{library} on {where}: {problem}")

@@ -12,8 +12,8 @@ from pathlib import Path
 from bench import timing, workloads
 from bench.compare import scaling, table
 from bench.compare.cases import make_case, workloads_of
-from bench.compare.libraries import Library, poolkit
-from bench.compare.measure import Effort, measure
+from bench.compare.libraries import Library, floor, poolkit
+from bench.compare.measure import measure
 from bench.compare.names import PEERS
 from bench.compare.results import Results
 
@@ -31,6 +31,7 @@ def _largest_cache_bytes() -> int:
 def run(options: argparse.Namespace) -> Results:
     """Measure, and report progress on stderr."""
     timing.keep_freed_memory()
+    timing.warm_heap(int(options.heap * 2**30))
     peers: dict[str, Library] = {
         name: importlib.import_module(f"bench.compare.libraries.{name}") for name in options.peers
     }
@@ -41,16 +42,18 @@ def run(options: argparse.Namespace) -> Results:
         "Workloads": options.file.name,
         "poolkit": poolkit.version(),
         **{PEERS[name]: peer.version() for name, peer in peers.items()},
+        "Floor": floor.version(),
     }
     results = Results(setting, cache_bytes)
     file = workloads.load(options.file)
-    effort = Effort(options.rounds, options.budget)
     for operator in options.operators:
         for workload, layout in itertools.product(workloads_of(operator, file), options.layouts):
             if options.workloads and workload.name not in options.workloads:
                 continue
             case = make_case(operator, workload, layout)
-            rows = measure(case, options.types, options.threads, peers, effort)
+            rows = measure(
+                case, options.types, options.threads, peers, options.rounds, options.budget
+            )
             print(*map(table.line, rows), sep="\n", file=sys.stderr)
             results.rows += rows
     if options.scaling:

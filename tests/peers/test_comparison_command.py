@@ -42,7 +42,7 @@ def test_every_peer_is_checked_and_timed(tmp_path):
     file.write_text(json.dumps(sections))
     command = [sys.executable, "-m", "bench.compare", "--file", file, "--build", BUILD]
     filters = ["--types", "float32", "--threads", "1", "--rounds", "1", "--no-scaling"]
-    subprocess.run([*command, *filters, "--out", tmp_path], cwd=ROOT, check=True)
+    subprocess.run([*command, *filters, "--heap", "0.1", "--out", tmp_path], cwd=ROOT, check=True)
 
     rows = Results.read(tmp_path / "results.json").rows
     extra = {

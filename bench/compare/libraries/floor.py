@@ -1,6 +1,7 @@
 """The floor: the time to read the input that an operator needs and write its output, once."""
 
 import math
+import platform
 from collections.abc import Iterator, Sequence
 from ctypes import c_bool, c_int, c_int64, c_void_p
 
@@ -17,6 +18,11 @@ _read_and_write.argtypes = c_void_p, c_int64, c_void_p, c_int64, c_int64, c_int
 _read_and_write.restype = c_bool
 
 
+def version() -> str:
+    """Name the C library, whose memchr and memset do the work."""
+    return " ".join(platform.libc_ver())
+
+
 def _cells_under_boxes(case: RegionCase) -> int:
     """Count the cells of one channel that any sample touches: those that get a gradient."""
     w = case.workload
@@ -28,7 +34,7 @@ def _cells_under_boxes(case: RegionCase) -> int:
     return sum(int(gradient.count_nonzero()) for gradient in gradients)
 
 
-def traffic(case: Case) -> tuple[int, int]:
+def _traffic(case: Case) -> tuple[int, int]:
     """Count the bytes that must be read and written."""
     size = case.x.element_size()
     if not isinstance(case, RegionCase):
@@ -43,7 +49,7 @@ def traffic(case: Case) -> tuple[int, int]:
 
 def runners(case: Case, threads: int) -> Iterator[Runner]:
     """Offer reading and writing in two phases, and overlapped; which wins depends on the sizes."""
-    read, written = traffic(case)
+    read, written = _traffic(case)
     buffers = torch.ones(read, dtype=torch.uint8), torch.empty(written, dtype=torch.uint8)
     arguments = buffers[0].data_ptr(), read, buffers[1].data_ptr(), written
 
