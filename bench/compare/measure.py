@@ -12,7 +12,7 @@ from bench.compare.libraries import Library, Runner, floor, poolkit
 from bench.compare.results import Row, Time
 
 _TURN_SECONDS = 0.004
-_HOPELESS = 1.5
+_HOPELESS = 1.2
 """A configuration is dropped once another of the same library is this many times faster."""
 
 

@@ -52,11 +52,11 @@ def _identity(x: Any, kind: str) -> Any:
     those that run inside a network. A convolution leads to the channels-last one, and a pooling to
     the blocked one.
     """
-    ones, zeros = [1] * (len(x.shape) - 2), [0] * (len(x.shape) - 2)
+    ones, zeros = [1, 1], [0, 0]
     if kind == "pooling":
         layer = ops.max_pool(x, ones, ones, zeros, zeros, ones)
     else:
-        weights = np.ones((x.shape[1], 1, 1, *ones), np.float32)
+        weights = np.ones((x.shape[1], 1, 1, 1, 1), np.float32)
         layer = ops.group_convolution(x, weights, ones, zeros, zeros, ones)
     layer.friendly_name = _IDENTITY
     return layer.output(0)
@@ -104,12 +104,10 @@ def _identities(case: Case) -> list[str | None]:
         # The planar kernel takes seconds, unless there is little to pool or to put in a vector.
         little = case.x.shape[1] < 8 or 4 * math.prod(case.workload.output_shape) < case.x.numel()
         return [None, "convolution", "pooling"] if little else ["convolution", "pooling"]
-    if case.operator == "max_pool" and case.layout == "channels_last":
-        return [None, "convolution"]
     return [None]
 
 
 def runners(case: Case, threads: int) -> Iterator[Runner]:
-    """Offer the kernel for each layout that the plug-in can be led to."""
+    """Offer each of its ROIAlign kernels, and its own choice for the other operators."""
     if case.operator in OPERATORS and case.x.element_size() == 4:
         yield from (_runner(case, threads, identity) for identity in _identities(case))
