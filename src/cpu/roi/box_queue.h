@@ -16,6 +16,8 @@ namespace poolkit::cpu {
 /// The cells of its map that a box may touch.
 struct BoxCells {
   Range rows, columns;
+
+  int64_t area() const { return rows.size() * columns.size(); }
 };
 
 struct QueuedBox {
@@ -61,6 +63,11 @@ class BoxQueue {
   const Regions& regions_;
   QueuedBox* boxes_;
 };
+
+/// The box after one of `boxes`; the last is its own successor.
+inline const QueuedBox& next_in(BoxRun boxes, const QueuedBox& box) {
+  return &box == &boxes.back() ? box : *(&box + 1);
+}
 
 /// The most rows that one of these boxes spans, and at least 1.
 inline int64_t tallest(BoxRun boxes) {

@@ -54,9 +54,10 @@ struct CellShape {
   static constexpr int kVectors = N;
   static constexpr int64_t kStep = hn::MaxLanes(D());
   static constexpr int64_t kPitch = N * kStep;
+  static constexpr int64_t kBytes = kPitch * sizeof(float);
 };
 
-using LoneChannel = CellShape<hn::CappedTag<float, 1>, 1>;
+using LoneChannel = CellShape<OneLane, 1>;
 
 /// Calls visit(CellShape{}) for a block's pitch.
 template <class Visit>
@@ -109,6 +110,11 @@ struct BlockOfTensor {
     for_each_matrix(rows, [&](const StridedMatrix& matrix, int64_t cell) {
       store_matrix(scratch + cell * pitch, pitch, tensor, matrix);
     });
+  }
+
+  void zero_rows(void* tensor, Range rows) const {
+    for_each_matrix(
+        rows, [&](const StridedMatrix& matrix, int64_t /*cell*/) { zero_matrix(tensor, matrix); });
   }
 };
 

@@ -43,8 +43,7 @@ ForwardSweep::ForwardSweep(const Regions& regions, int slots, Arena& arena)
 int ForwardSweep::slots_for_queue() const {
   int64_t cells = 0;
   for (const QueuedBox& box : queue_.all()) {
-    const int64_t area = box.footprint.rows.size() * box.footprint.columns.size();
-    cells = saturating_add(cells, area + 4 * regions_.bins());
+    cells = saturating_add(cells, box.footprint.area() + 4 * regions_.bins());
   }
   return useful_slots(slots_, saturating_mul(cells, std::max(regions_.channels, kLanes)));
 }

@@ -75,28 +75,4 @@ class ForwardSweep {
   PerSlot<PackedRows::Row> rows_;
 };
 
-/// Brings the lines of a box's result into the cache, bin by bin, while the bins are computed. The
-/// stores that follow would otherwise wait for memory with nothing else to do.
-class ResultPrefetch {
- public:
-  ResultPrefetch(const void* tensor, const BlockOfTensor& result) {
-    const int64_t size = size_of(result.dtype);
-    // A planar result is one stretch of memory, which the bins share out.
-    step_ = size * (result.strides.c == 1 ? result.strides.w : result.block.count);
-    next_ = reinterpret_cast<intptr_t>(tensor) + result.cells(0, {}).offset * size;
-  }
-
-  template <class Shape>
-  HWY_INLINE void next_bin(Shape /*shape*/) {
-    for (int64_t byte = 0; byte < Shape::kPitch * 4; byte += 64) {
-      __builtin_prefetch(reinterpret_cast<const void*>(next_ + byte), /*rw=*/1);
-    }
-    next_ += step_;
-  }
-
- private:
-  intptr_t next_;
-  int64_t step_;
-};
-
 POOLKIT_SIMD_END

@@ -60,8 +60,8 @@ void PackedRows::pack(int64_t row) {
     if (source_.block.count < pitch) std::fill_n(packed, floats, 0.0F);
     load_matrix(map_, source_.cells(row, columns), packed, pitch);
     if (find_nan_ && !has_nan_) {
-      has_nan_ = floats >= kLanes ? any_nan(Floats(), packed, floats)
-                                  : any_nan(LoneChannel::Tag(), packed, floats);
+      has_nan_ =
+          floats >= kLanes ? any_nan(Floats(), packed, floats) : any_nan(OneLane(), packed, floats);
     }
   }
   if (pitch == 1) {

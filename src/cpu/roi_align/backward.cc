@@ -1,85 +1,16 @@
 // The gradient of ROIAlign. A task owns a band of rows of one channel block, and walks the boxes
 // that touch it in the queue's order, so no two threads add to one cell.
-//
-// Bilinear weights are products, so a box is spread in two passes: from bins to columns, then from
-// bin rows to rows. A cell's sum is the same however the work is cut into bands, blocks and tiles,
-// and on every target, but it is not in the reference's order.
 #include <algorithm>
 
 #include "core/parallel.h"
 #include "cpu/choosers.h"
+#include "cpu/roi/box_queue.h"
 #include "cpu/roi/gradient_rows.h"
-#include "cpu/roi_align/tap_table.h"
+#include "cpu/roi/prefetch.h"
+#include "cpu/roi_align/spread.h"
 
 POOLKIT_SIMD_BEGIN
 namespace {
-
-// Adds weight * source(tap) for each tap to a cell's worth of floats, or to zero if kOverwrite.
-template <class Shape, bool kOverwrite, class Source>
-HWY_INLINE void add_taps(Taps taps, const Source& source, float* target) {
-  const typename Shape::Tag d;
-  typename Shape::Vec sums[Shape::kVectors];
-  for (int v = 0; v < Shape::kVectors; ++v) {
-    sums[v] = kOverwrite ? hn::Zero(d) : hn::LoadU(d, target + v * Shape::kStep);
-  }
-  for (const Tap& tap : taps) {
-    const auto weight = hn::Set(d, tap.weight);
-    const float* const from = source(tap);
-    for (int v = 0; v < Shape::kVectors; ++v) {
-      sums[v] = hn::Add(sums[v], hn::Mul(weight, hn::LoadU(d, from + v * Shape::kStep)));
-    }
-  }
-  for (int v = 0; v < Shape::kVectors; ++v) hn::StoreU(sums[v], d, target + v * Shape::kStep);
-}
-
-// The columns that a box touches, as runs of neighbours, and each bin row's share of each.
-struct Spread {
-  Range* runs;
-  int64_t run_count;
-  float* values;
-  int64_t row_pitch;
-};
-
-template <class Shape>
-HWY_NOINLINE void spread_to_columns(Taps taps, const float* tile, int64_t tile_rows, int64_t bins_x,
-                                    Spread& spread) {
-  spread.run_count = 0;
-  const int64_t row_pitch = spread.row_pitch;
-  for (float* column = spread.values; !taps.empty(); column += Shape::kPitch) {
-    const Taps of_cell = take_cell(taps);
-    const int64_t cell = of_cell.front().cell;
-    if (spread.run_count == 0 || spread.runs[spread.run_count - 1].end != cell) {
-      spread.runs[spread.run_count++].begin = cell;
-    }
-    spread.runs[spread.run_count - 1].end = cell + 1;
-    for (int64_t row = 0; row < tile_rows; ++row) {
-      const auto bin = [&](const Tap& tap) {
-        return tile + (row * bins_x + tap.bin) * Shape::kPitch;
-      };
-      add_taps<Shape, true>(of_cell, bin, column + row * row_pitch);
-    }
-  }
-}
-
-// Neighbouring cells are contiguous, so this pass fills its vectors whatever the channel count.
-HWY_NOINLINE void spread_to_row(Taps taps, const Spread spread, int64_t first_bin_row,
-                                int64_t pitch, float* row) {
-  int64_t from = -first_bin_row * spread.row_pitch;
-  const auto share = [&](const Tap& tap) {
-    return spread.values + (from + tap.bin * spread.row_pitch);
-  };
-  for (const Range run : std::span(spread.runs, spread.runs + spread.run_count)) {
-    int64_t at = run.begin * pitch;
-    const auto add_while_whole = [&]<class Shape>(Shape) HWY_ATTR {
-      for (; at + Shape::kPitch <= run.end * pitch; at += Shape::kPitch, from += Shape::kPitch) {
-        add_taps<Shape, false>(taps, share, row + at);
-      }
-    };
-    add_while_whole(CellShape<Floats, 4>());
-    add_while_whole(CellShape<Floats, 1>());
-    add_while_whole(LoneChannel());
-  }
-}
 
 class RoiAlignBackward {
  public:
@@ -96,6 +27,7 @@ class RoiAlignBackward {
     const int64_t row_floats = scratch_row_pitch(x_limits_.cells, width_);
     ring_floats_ = std::clamp<int64_t>(kMapBudget / row_floats, 1, y_limits_.cells) * row_floats;
     rings_ = arena.take_per_slot<float>(slots_, ring_floats_);
+    touched_ = arena.take_per_slot<Range>(slots_, y_limits_.cells);
     tiles_ = arena.take_per_slot<float>(slots_, tile_capacity(regions_, width_));
     const int64_t most_columns = std::min(x_limits_.cells, 2 * x_limits_.samples);
     runs_ = arena.take_per_slot<Range>(slots_, most_columns);
@@ -109,22 +41,44 @@ class RoiAlignBackward {
     queue_.fill(data.boxes, [&](const Box<float>& box) {
       return footprint_of(regions_, {regions_, box, sampling_});
     });
-    const int64_t blocks = ceil_div(regions_.channels, width_);
     const int64_t maps = regions_.level_count * regions_.batch;
+    const int64_t stripes = 4 * slots_;
+    parallel_for(context.executor, slots_, maps * stripes, [&](int64_t task, int /*slot*/) {
+      const int64_t map = task / stripes;
+      if (!is_sparse(map)) return;
+      block_of_map(regions_, map, {0, regions_.channels})
+          .zero_rows(data.grad_maps[map / regions_.batch], nth_band(map, task % stripes, stripes));
+    });
+
+    const int64_t blocks = ceil_div(regions_.channels, width_);
     // Empirical: enough tasks to even out the slots. A box on two bands is partly done twice.
     constexpr int64_t kTasksPerSlot = 3;
     const int64_t bands =
         slots_ == 1 ? 1 : ceil_div(kTasksPerSlot * slots_, regions_.batch * blocks);
     parallel_for(context.executor, slots_, maps * bands * blocks, [&](int64_t task, int slot) {
       const int64_t map = task / blocks / bands;
-      const int64_t band = task / blocks % bands;
-      const int64_t height = regions_.maps[map / regions_.batch].height;
-      sweep(data, slot, map, {band * height / bands, (band + 1) * height / bands},
+      sweep(data, slot, map, nth_band(map, task / blocks % bands, bands),
             nth_block(task % blocks, width_, regions_.channels));
     });
   }
 
  private:
+  Range nth_band(int64_t map, int64_t index, int64_t count) const {
+    const int64_t height = regions_.maps[map / regions_.batch].height;
+    return {index * height / count, (index + 1) * height / count};
+  }
+
+  // Such a map is zeroed first, in long runs of memory, which a channel block does not have.
+  // Empirical: beyond a quarter, writing the touched cells twice costs more than that saves.
+  bool is_sparse(int64_t map) const {
+    const FeatureMap& level = regions_.maps[map / regions_.batch];
+    int64_t cells_left = level.height * level.width / 4;
+    for (const QueuedBox& box : queue_.of_map(map)) {
+      if ((cells_left -= box.footprint.area()) < 0) return false;
+    }
+    return true;
+  }
+
   int64_t most_work_per_channel() const {
     const int64_t plane = y_limits_.cells * x_limits_.cells;
     return saturating_add(saturating_mul(regions_.batch, plane),
@@ -137,26 +91,30 @@ class RoiAlignBackward {
     const BlockOfTensor target = block_of_map(regions_, map, block);
     const int64_t room = ring_floats_ / scratch_row_pitch(target.width, block.pitch());
     const int64_t needed = tallest(boxes);
+    const bool is_zeroed = is_sparse(map);
     // If the ring cannot hold the tallest box, it holds a whole narrower band.
     const int64_t step = needed <= room ? rows.size() : room;
     if (block.count < block.pitch())
       std::fill_n(tiles_[slot], tile_capacity(regions_, width_), 0.0F);
     for (int64_t top = rows.begin; top < rows.end; top += step) {
       const Range band{top, std::min(top + step, rows.end)};
-      GradientRows sums(data.grad_maps[map / regions_.batch], target, band, rings_[slot],
-                        std::min({needed, room, band.size()}));
+      GradientRows sums(data.grad_maps[map / regions_.batch], is_zeroed, target, band,
+                        {rings_[slot], touched_[slot], std::min({needed, room, band.size()})});
       for (const QueuedBox& box : boxes) {
         const Range touched = intersection(box.footprint.rows, band);
         if (touched.empty()) continue;
-        sums.open(touched);
-        spread_box(data, slot, box, touched, block, sums);
+        sums.open(touched, box.footprint.columns);
+        const int64_t next = next_in(boxes, box).k;
+        spread_box(data, slot, box, touched, block, sums,
+                   {data.grad_output, block_of_box(regions_, next, block)});
       }
       sums.finish();
     }
   }
 
   void spread_box(const RoiAlignBackwardProblem::Data& data, int slot, const QueuedBox& box,
-                  Range touched, ChannelBlock block, const GradientRows& sums) const {
+                  Range touched, ChannelBlock block, const GradientRows& sums,
+                  BinPrefetch next_gradient) const {
     const BoxSamples<float> samples(regions_, regions_.box<float>(data.boxes, box.k), sampling_);
     const SampleTable ys = ys_.samples(slot, samples.y);
     const Taps x_taps =
@@ -167,6 +125,9 @@ class RoiAlignBackward {
     float* const tile = tiles_[slot];
 
     const Range bins = bins_touching(ys, touched);
+    // A lone channel's gradient is contiguous, and long or else cheap.
+    const int64_t bins_per_row =
+        pitch == 1 ? 0 : ceil_div(regions_.bins(), box.footprint.rows.size());
     for (int64_t bin_y = bins.begin; bin_y < bins.end; bin_y += tile_rows_) {
       const Range bin_rows{bin_y, std::min(bin_y + tile_rows_, bins.end)};
       block_of_box(regions_, box.k, block).load_rows(data.grad_output, bin_rows, tile, pitch);
@@ -176,6 +137,7 @@ class RoiAlignBackward {
       for (Taps y_taps = ys_.fill(slot, ys, bin_rows, samples.y.grid()); !y_taps.empty();) {
         const Taps of_row = take_cell(y_taps);
         const int64_t row = of_row.front().cell;
+        next_gradient.next_bins(bins_per_row);
         if (touched.contains(row)) spread_to_row(of_row, spread, bin_y, pitch, sums[row]);
       }
     }
@@ -187,7 +149,7 @@ class RoiAlignBackward {
         return rows.contains(y.low) || rows.contains(y.high);
       });
     };
-    Range bins{0, ys.bins()};
+    Range bins{0, ys.bins};
     while (!bins.empty() && misses(bins.begin)) ++bins.begin;
     while (!bins.empty() && misses(bins.end - 1)) --bins.end;
     return bins;
@@ -203,7 +165,7 @@ class RoiAlignBackward {
   int64_t ring_floats_;
   int64_t tile_rows_;
   PerSlot<float> rings_, tiles_, spreads_;
-  PerSlot<Range> runs_;
+  PerSlot<Range> touched_, runs_;
 };
 
 }  // namespace

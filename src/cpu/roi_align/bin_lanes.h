@@ -59,7 +59,7 @@ struct LaneTable {
 
 /// Writes the bins of `bin_rows` to `tile`, and up to a vector of junk after them.
 template <RoiAlignMode kMode>
-HWY_NOINLINE void align_bin_lanes(const PackedRows& rows, const SampleTable ys, const LaneTable xs,
+HWY_NOINLINE void align_bin_lanes(const PerBin<RowSample> ys, const LaneTable xs,
                                   const BinValue<kMode> value, Range bin_rows, float* tile) {
   const Floats d;
   // Plain loads and a partial transpose: hardware gathers are slower on most CPUs.
@@ -71,12 +71,12 @@ HWY_NOINLINE void align_bin_lanes(const PackedRows& rows, const SampleTable ys, 
     for (int64_t group = 0; group * kLanes < xs.bins; ++group) {
       const std::span steps(xs.steps + xs.starts[group], xs.steps + xs.starts[group + 1]);
       FloatVec sum = value.start();
-      for (const Sample<float>& y : ys[bin_y]) {
-        const FloatVec top_weight = hn::Set(d, y.low_weight);
-        const FloatVec bottom_weight = hn::Set(d, y.high_weight);
+      for (const RowSample& y : ys[bin_y]) {
+        const FloatVec top_weight = hn::Set(d, y.top_weight);
+        const FloatVec bottom_weight = hn::Set(d, y.bottom_weight);
         for (const LaneSamples& x : steps) {
-          const auto top = corner_pairs(rows[y.low], x);
-          const auto bottom = corner_pairs(rows[y.high], x);
+          const auto top = corner_pairs(y.top, x);
+          const auto bottom = corner_pairs(y.bottom, x);
           const Corners weights = corner_weights(
               top_weight, bottom_weight, hn::LoadU(d, x.low_weight), hn::LoadU(d, x.high_weight));
           sum = value.add_sample(sum, weights, {top[0], top[1], bottom[0], bottom[1]});

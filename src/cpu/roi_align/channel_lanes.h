@@ -3,40 +3,52 @@
 
 #include <cstdint>
 
-#include "cpu/roi/forward_sweep.h"
+#include "cpu/roi/prefetch.h"
 #include "cpu/roi_align/bin_value.h"
 #include "cpu/roi_align/sample_table.h"
 
 POOLKIT_SIMD_BEGIN
 
+/// Set(), but hidden from GCC, which would turn the product of two broadcasts into a scalar product
+/// and a broadcast from a register: twice the work for the vector units.
+HWY_INLINE FloatVec opaque_broadcast(float value) {
+  FloatVec v = hn::Set(Floats(), value);
+#ifdef __x86_64__
+  asm("" : "+v"(v.raw));
+#endif
+  return v;
+}
+
 /// Writes the bins of `bin_rows` to `tile`, one cell of Shape after another.
 template <class Shape, RoiAlignMode kMode>
-HWY_NOINLINE void align_channel_lanes(const PackedRows& rows, const SampleTable ys,
-                                      const SampleTable xs, const BinValue<kMode> value,
-                                      Range bin_rows, ResultPrefetch& result, float* tile) {
+HWY_NOINLINE void align_channel_lanes(const PerBin<RowSample> ys, const SampleTable xs,
+                                      const BinValue<kMode> value, Range bin_rows,
+                                      BinPrefetch& result, float* tile) {
   const Floats d;
-  ResultPrefetch prefetch = result;
+  BinPrefetch prefetch = result;
   for (int64_t bin_y = bin_rows.begin; bin_y < bin_rows.end; ++bin_y) {
     const auto y_samples = ys[bin_y];
-    for (int64_t bin_x = 0; bin_x < xs.bins(); ++bin_x, tile += Shape::kPitch) {
+    for (int64_t bin_x = 0; bin_x < xs.bins; ++bin_x, tile += Shape::kPitch) {
       const auto x_samples = xs[bin_x];
-      prefetch.next_bin(Shape());
+      prefetch.next_bin(Shape::kBytes);
       FloatVec sums[Shape::kVectors];
       for (FloatVec& sum : sums) sum = value.start();
-      for (const Sample<float>& y : y_samples) {
-        const float* const top = rows[y.low];
-        const float* const bottom = rows[y.high];
-        const FloatVec top_weight = hn::Set(d, y.low_weight);
-        const FloatVec bottom_weight = hn::Set(d, y.high_weight);
+      for (const RowSample& y : y_samples) {
+        const FloatVec top_weight = opaque_broadcast(y.top_weight);
+        const FloatVec bottom_weight = opaque_broadcast(y.bottom_weight);
         for (const Sample<float>& x : x_samples) {
           const Corners weights = corner_weights(
               top_weight, bottom_weight, hn::Set(d, x.low_weight), hn::Set(d, x.high_weight));
+          const float* const top_left = y.top + x.low * Shape::kPitch;
+          const float* const top_right = y.top + x.high * Shape::kPitch;
+          const float* const bottom_left = y.bottom + x.low * Shape::kPitch;
+          const float* const bottom_right = y.bottom + x.high * Shape::kPitch;
           for (int v = 0; v < Shape::kVectors; ++v) {
-            const int64_t left = x.low * Shape::kPitch + v * kLanes;
-            const int64_t right = x.high * Shape::kPitch + v * kLanes;
-            sums[v] = value.add_sample(sums[v], weights,
-                                       {hn::Load(d, top + left), hn::Load(d, top + right),
-                                        hn::Load(d, bottom + left), hn::Load(d, bottom + right)});
+            const int64_t at = v * kLanes;
+            sums[v] =
+                value.add_sample(sums[v], weights,
+                                 {hn::Load(d, top_left + at), hn::Load(d, top_right + at),
+                                  hn::Load(d, bottom_left + at), hn::Load(d, bottom_right + at)});
           }
         }
       }

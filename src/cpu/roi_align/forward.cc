@@ -17,6 +17,8 @@ class RoiAlign {
         sweep_(regions_, slots, arena),
         ys_(AxisLimits::of_y(regions_, problem.sampling), sweep_.slots(), arena),
         xs_(AxisLimits::of_x(regions_, problem.sampling), sweep_.slots(), arena),
+        row_samples_(arena.take_per_slot<RowSample>(
+            sweep_.slots(), AxisLimits::of_y(regions_, problem.sampling).samples)),
         tile_rows_(bin_rows_per_tile(regions_, sweep_.width())),
         tiles_(
             arena.take_per_slot<float>(sweep_.slots(), tile_capacity(regions_, sweep_.width()))) {
@@ -42,32 +44,39 @@ class RoiAlign {
   }
 
  private:
+  PerBin<RowSample> look_up_rows(const BoxTask& task, const SampleTable& ys) const {
+    RowSample* next = row_samples_[task.slot];
+    for (const Sample<float>& y : ys.all()) {
+      task.rows.require(y.low);
+      task.rows.require(y.high);
+      *next++ = {task.rows[y.low], task.rows[y.high], y.low_weight, y.high_weight};
+    }
+    return {row_samples_[task.slot], ys.starts, ys.bins};
+  }
+
   template <RoiAlignMode kMode>
   void pool_box(const BoxTask& task, void* out) const {
     const BoxSamples<float> samples(regions_, task.box, problem_.sampling);
     // A box that misses the map has no rows, so it must have no samples on either axis.
     const bool misses = task.footprint.rows.empty();
-    const SampleTable ys = ys_.fill(task.slot, misses ? SampleAxis<float>{} : samples.y);
+    const PerBin<RowSample> ys =
+        look_up_rows(task, ys_.fill(task.slot, misses ? SampleAxis<float>{} : samples.y));
     const SampleTable xs = xs_.fill(task.slot, samples.x);
-    for (const Sample<float>& y : ys.all()) {
-      task.rows.require(y.low);
-      task.rows.require(y.high);
-    }
     const int64_t pitch = task.block.pitch();
     const LaneTable lanes{lane_steps_[task.slot], lane_starts_[task.slot], regions_.bins_x};
     if (pitch == 1) lanes.fill(xs, task.rows.width());
 
     const BinValue<kMode> value(samples);
     const BlockOfTensor result = block_of_box(regions_, task.k, task.block);
-    ResultPrefetch prefetch(out, result);
+    BinPrefetch prefetch(out, result);
     float* const tile = tiles_[task.slot];
     for (int64_t bin_y = 0; bin_y < regions_.bins_y; bin_y += tile_rows_) {
       const Range bin_rows{bin_y, std::min(bin_y + tile_rows_, regions_.bins_y)};
       with_cell_shape(pitch, [&]<class Shape>(Shape) {
         if constexpr (std::is_same_v<Shape, LoneChannel>) {
-          align_bin_lanes(task.rows, ys, lanes, value, bin_rows, tile);
+          align_bin_lanes(ys, lanes, value, bin_rows, tile);
         } else {
-          align_channel_lanes<Shape>(task.rows, ys, xs, value, bin_rows, prefetch, tile);
+          align_channel_lanes<Shape>(ys, xs, value, bin_rows, prefetch, tile);
         }
       });
       result.store_rows(tile, pitch, out, bin_rows);
@@ -78,6 +87,7 @@ class RoiAlign {
   const Regions& regions_;
   ForwardSweep sweep_;
   SampleTables ys_, xs_;
+  PerSlot<RowSample> row_samples_;
   int64_t tile_rows_;
   PerSlot<float> tiles_;
   PerSlot<LaneSamples> lane_steps_;

@@ -40,21 +40,27 @@ struct AxisLimits {
   }
 };
 
-class SampleTable {
- public:
-  SampleTable(const Sample<float>* samples, const int32_t* starts, int64_t bins)
-      : samples_(samples), starts_(starts), bins_(bins) {}
+/// Bin b has the items [starts[b], starts[b + 1]).
+template <class Item>
+struct PerBin {
+  const Item* items;
+  const int32_t* starts;
+  int64_t bins;
 
-  HWY_INLINE std::span<const Sample<float>> operator[](int64_t bin) const {
-    return {samples_ + starts_[bin], samples_ + starts_[bin + 1]};
+  HWY_INLINE std::span<const Item> operator[](int64_t bin) const {
+    return {items + starts[bin], items + starts[bin + 1]};
   }
-  std::span<const Sample<float>> all() const { return {samples_, samples_ + starts_[bins_]}; }
-  int64_t bins() const { return bins_; }
+  std::span<const Item> all() const { return {items, items + starts[bins]}; }
+};
 
- private:
-  const Sample<float>* samples_;
-  const int32_t* starts_;
-  int64_t bins_;
+using SampleTable = PerBin<Sample<float>>;
+
+/// A sample of the y table with its rows looked up, so that the inner loops need not.
+struct RowSample {
+  const float* top;
+  const float* bottom;
+  float top_weight;
+  float bottom_weight;
 };
 
 /// Each slot's memory for one table.

@@ -6,9 +6,12 @@
 #include "cpu/choosers.h"
 #include "cpu/roi/box_queue.h"
 #include "cpu/roi/channel_block.h"
+#include "cpu/roi/prefetch.h"
 
 POOLKIT_SIMD_BEGIN
 namespace {
+
+constexpr int64_t kCacheLineOfChannels = 16;
 
 class RoiPoolBackward {
  public:
@@ -20,7 +23,6 @@ class RoiPoolBackward {
             slots, 4 * regions_.channels *
                        (regions_.batch * plane_ / 4 + regions_.box_count * regions_.bins()))),
         queue_(regions_, arena) {
-    constexpr int64_t kCacheLineOfChannels = 16;
     const int64_t share = ceil_div(regions_.batch * regions_.channels, slots_);
     width_ = std::max<int64_t>(
         1, std::min({kCacheLineOfChannels, regions_.channels, share, kMapBudget / plane_}));
@@ -37,12 +39,12 @@ class RoiPoolBackward {
       // A spare cell in front takes the gradient of empty bins, whose index is -1.
       std::fill_n(sums_[slot], (plane_ + 1) * block.count, 0.0F);
       float* const sums = sums_[slot] + block.count;
-      for (const QueuedBox& box : queue_.of_map(image)) {
-        if (problem_.index_dtype == DType::kInt32) {
-          scatter_box<int32_t>(data, box.k, block, tiles_[slot], sums);
-        } else {
-          scatter_box<int64_t>(data, box.k, block, tiles_[slot], sums);
-        }
+      const auto scatter = problem_.index_dtype == DType::kInt32
+                               ? &RoiPoolBackward::scatter_box<int32_t>
+                               : &RoiPoolBackward::scatter_box<int64_t>;
+      const BoxRun boxes = queue_.of_map(image);
+      for (const QueuedBox& box : boxes) {
+        (this->*scatter)(data, box.k, next_in(boxes, box).k, block, tiles_[slot], sums);
       }
       block_of_map(regions_, image, block)
           .store_rows(sums, block.count, data.grad_input, {0, regions_.maps[0].height});
@@ -51,11 +53,14 @@ class RoiPoolBackward {
 
  private:
   template <class Index>
-  void scatter_box(const RoiPoolBackwardProblem::Data& data, int64_t k, ChannelBlock block,
-                   float* tile, float* sums) const {
+  void scatter_box(const RoiPoolBackwardProblem::Data& data, int64_t k, int64_t next_k,
+                   ChannelBlock block, float* tile, float* sums) const {
     const Strides strides = problem_.indices;
     const Index* const indices =
         static_cast<const Index*>(data.indices) + strides.plane(k, block.first);
+    BinPrefetch next_gradient(data.grad_output, block_of_box(regions_, next_k, block));
+    BinPrefetch next_indices(data.indices,
+                             {problem_.index_dtype, strides, regions_.bins_x, next_k, block});
     const int64_t tile_rows = bin_rows_per_tile(regions_, width_);
     for (int64_t top = 0; top < regions_.bins_y; top += tile_rows) {
       const Range bin_rows{top, std::min(top + tile_rows, regions_.bins_y)};
@@ -63,6 +68,10 @@ class RoiPoolBackward {
       const float* gradient = tile;
       for (int64_t y = bin_rows.begin; y < bin_rows.end; ++y) {
         for (int64_t x = 0; x < regions_.bins_x; ++x, gradient += block.count) {
+          if (block.count == kCacheLineOfChannels) {
+            next_gradient.next_bins(1);
+            next_indices.next_bins(1);
+          }
           // Channels innermost: neighbouring bins often chose one cell, and would wait for each
           // other.
           const Index* const cell = indices + strides.cell(y, x);

@@ -5,7 +5,8 @@
 #include <cstdint>
 #include <span>
 
-#include "cpu/roi/forward_sweep.h"
+#include "cpu/roi/packed_rows.h"
+#include "cpu/roi/prefetch.h"
 #include "cpu/simd/maximum_rule.h"
 #include "geometry/roi_bins.h"
 
@@ -26,16 +27,16 @@ struct BinTile {
 
 /// One channel to a lane, cell by cell in scan order.
 template <class Shape, Tracking kTracking>
-HWY_NOINLINE void scan_bins(const PackedRows& rows, const BinTile tile, ResultPrefetch& result) {
+HWY_NOINLINE void scan_bins(const PackedRows& rows, const BinTile tile, BinPrefetch& result) {
   const typename Shape::Tag d;
   const hn::RebindToSigned<decltype(d)> di;
-  ResultPrefetch prefetch = result;
+  BinPrefetch prefetch = result;
   const int64_t width = rows.width();
   int64_t at = 0;
   for (int64_t bin_y = tile.bin_rows.begin; bin_y < tile.bin_rows.end; ++bin_y) {
     const Range bin_rows = tile.y.cells(bin_y);
     for (const Range columns : tile.columns) {
-      prefetch.next_bin(Shape());
+      prefetch.next_bin(Shape::kBytes);
       const bool empty = bin_rows.empty() || columns.empty();
       const auto first = static_cast<int32_t>(empty ? -1 : bin_rows.begin * width + columns.begin);
       typename Shape::Vec best[Shape::kVectors];

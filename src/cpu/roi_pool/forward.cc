@@ -48,7 +48,7 @@ class RoiPool {
     const BlockOfTensor result = block_of_box(regions_, task.k, task.block);
     const BlockOfTensor indices{problem_.index_dtype, problem_.indices, regions_.bins_x, task.k,
                                 task.block};
-    ResultPrefetch prefetch(data.out, result);
+    BinPrefetch prefetch(data.out, result);
     for (int64_t bin_y = 0; bin_y < regions_.bins_y; bin_y += tile_rows_) {
       tile.bin_rows = {bin_y, std::min(bin_y + tile_rows_, regions_.bins_y)};
       with_cell_shape(pitch, [&](auto shape) { find_maxima(shape, task, tile, prefetch); });
@@ -62,7 +62,7 @@ class RoiPool {
 
   template <class Shape>
   void find_maxima(Shape /*shape*/, const BoxTask& task, const BinTile& tile,
-                   ResultPrefetch& prefetch) const {
+                   BinPrefetch& prefetch) const {
     if (task.rows.has_nan()) {
       scan_bins<Shape, Tracking::kIndicesAndNaN>(task.rows, tile, prefetch);
     } else if (problem_.has_indices) {

@@ -26,6 +26,8 @@ HWY_INLINE void write(D d, hn::Vec<D> v, T* to) {
   const hn::RebindToSigned<D> di;
   if constexpr (std::is_same_v<T, int32_t>) {
     hn::StoreU(hn::BitCast(di, v), di, to);
+  } else if constexpr (std::is_same_v<T, int64_t> && std::is_same_v<D, OneLane>) {
+    *to = hn::GetLane(hn::BitCast(di, v));
   } else if constexpr (std::is_same_v<T, int64_t>) {
     const hn::Half<decltype(di)> half;
     const hn::Repartition<int64_t, D> wide;
@@ -106,7 +108,8 @@ void load_as(const T* first, const StridedMatrix& m, Rows<float> scratch) {
   }
   for (int64_t column = 0; column < m.columns; ++column) {
     for (int64_t row = 0; row < m.rows; ++row) {
-      *scratch.at(row, column) = widen(first[row * m.row_stride + column * m.column_stride]);
+      write(OneLane(), read(OneLane(), first + row * m.row_stride + column * m.column_stride),
+            scratch.at(row, column));
     }
   }
 }
@@ -124,7 +127,8 @@ void store_as(Rows<const From> scratch, T* first, const StridedMatrix& m) {
   }
   for (int64_t column = 0; column < m.columns; ++column) {
     for (int64_t row = 0; row < m.rows; ++row) {
-      first[row * m.row_stride + column * m.column_stride] = narrow<T>(*scratch.at(row, column));
+      write(OneLane(), read(OneLane(), scratch.at(row, column)),
+            first + row * m.row_stride + column * m.column_stride);
     }
   }
 }
@@ -153,9 +157,7 @@ void store_index_matrix(const int32_t* scratch, int64_t pitch, void* tensor,
 }
 
 void zero_matrix(void* tensor, const StridedMatrix& matrix) {
-  StridedMatrix m = matrix;
-  if (m.row_stride == 1 && m.rows > 1)
-    m = {m.dtype, m.offset, m.columns, m.rows, m.column_stride, 1};
+  const StridedMatrix m = matrix.in_memory_order();
   const int64_t size = size_of(m.dtype);
   const int64_t run = m.column_stride == 1 ? m.columns : 1;
   for (int64_t row = 0; row < m.rows; ++row) {

@@ -18,6 +18,15 @@ struct StridedMatrix {
   int64_t columns;
   int64_t row_stride;
   int64_t column_stride;
+
+  /// The same elements in as few and as contiguous rows as their strides allow.
+  StridedMatrix in_memory_order() const {
+    const bool swap = row_stride == 1 && rows > 1;
+    const StridedMatrix m =
+        swap ? StridedMatrix{dtype, offset, columns, rows, column_stride, 1} : *this;
+    const bool is_one_run = m.column_stride == 1 && m.row_stride == m.columns;
+    return is_one_run ? StridedMatrix{dtype, offset, 1, rows * columns, 0, 1} : m;
+  }
 };
 
 /// Widens the matrix into scratch whose rows are `pitch` floats apart.

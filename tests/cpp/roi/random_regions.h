@@ -67,13 +67,20 @@ inline RandomRegions regions_of(Random& random, const Dims& map, int64_t count, 
 }
 
 /// In turn: boxes too tall for the widest block's ring, a row too wide for 16-column stretches, a
-/// map too large for vectors across channels, and more bins than a tile holds.
+/// map too large for vectors across channels, more bins than a tile holds, and maps that
+/// the boxes barely touch.
 inline std::vector<RandomRegions> oversized_regions(Random& random) {
   return {regions_of(random, {1, 33, 230, 300}, 10, {3, 4}),
           regions_of(random, {2, 5, 3, 2500}, 30, {2, 9}),
           regions_of(random, {1, 4, 1450, 1450}, 2, {2, 3}),
           regions_of(random, {1, 33, 20, 30}, 3, {37, 41}),
-          regions_of(random, {1, 2, 40, 50}, 4, {130, 70})};
+          regions_of(random, {1, 2, 40, 50}, 4, {130, 70}),
+          {DType::kFloat16,
+           {2, 35, 60, 90},
+           {3, 3},
+           1.0,
+           {DType::kFloat32, {4, 5}, {0, 3,  2,  9,  12, 0, 70, 8, 88, 20,
+                                      0, 40, 50, 47, 66, 0, -4, 9, 2,  30}}}};
 }
 
 }  // namespace poolkit::test

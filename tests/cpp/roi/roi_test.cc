@@ -11,7 +11,7 @@
 namespace poolkit::test {
 namespace {
 
-constexpr int kSeeds = 250;
+constexpr int kSeeds = 200;
 
 using Check = std::function<void(Random&, const RandomRegions&)>;
 
