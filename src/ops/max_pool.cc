@@ -67,9 +67,8 @@ MaxPoolPlan plan_max_pool(const WindowNames& names, const TensorDesc& x,
   operands.add_input(names.x, x);
   operands.add_result(names.pooled, pooled);
   if (options.indices != IndexKind::kNone) {
-    const TensorDesc desc =
-        plan_indices(check, indices, pooled.dense_like(pooled.shape, x.rank() - rank - 1), windows,
-                     options.indices);
+    const TensorDesc dense = out ? pooled.dense_like(pooled.shape, x.rank() - rank - 1) : pooled;
+    const TensorDesc desc = plan_indices(check, indices, dense, windows, options.indices);
     problem.index_dtype = desc.dtype;
     problem.indices = strides_of(desc, rank);
     operands.add_result("indices", desc);
