@@ -51,15 +51,20 @@ void describe(TensorDesc* desc, std::string_view name, std::string_view dtype,
 
 // Gives the description, the address, and an object that keeps the memory alive.
 template <class... Access>
-nb::tuple import_dlpack(std::string_view name,
-                        const nb::ndarray<nb::device::cpu, Access...>& array) {
+nb::tuple import_dlpack(std::string_view name, nb::handle producer) {
+  using Array = nb::ndarray<nb::device::cpu, Access...>;
+  Array array;
+  // With conversion, nanobind would give a copy of an array that it cannot take as it is.
+  if (!nb::try_cast(producer, array, /*convert=*/false)) {
+    throw Error(ErrorCode::kInvalidType,
+                std::string(name) + " offers DLPack, but failed to export its memory");
+  }
   const auto same = [&](const ElementType& type) { return type.dlpack() == array.dtype(); };
   const std::string spelling = "DLPack code " + std::to_string(array.dtype().code) + " of " +
                                std::to_string(array.dtype().bits) + " bits";
   const TensorDesc desc{find_type(name, spelling, same).dtype,
                         Dims({array.shape_ptr(), array.ndim()}, name),
                         Dims({array.stride_ptr(), array.ndim()}, name)};
-  using Array = std::remove_cvref_t<decltype(array)>;
   const nb::capsule owner(new Array(array),
                           [](void* held) noexcept { delete static_cast<Array*>(held); });
   return nb::make_tuple(desc, reinterpret_cast<uintptr_t>(array.data()), owner);
@@ -97,9 +102,8 @@ void bind_tensors(nb::module_& module) {
         return desc.dense_like(Dims(shape, name), axis);
       });
 
-  // Without noconvert, nanobind would write into a copy of an array that it cannot take as it is.
-  module.def("import_dlpack", &import_dlpack<nb::ro>, nb::arg(), nb::arg().noconvert());
-  module.def("import_writable_dlpack", &import_dlpack<>, nb::arg(), nb::arg().noconvert());
+  module.def("import_dlpack", &import_dlpack<nb::ro>);
+  module.def("import_writable_dlpack", &import_dlpack<>);
   module.def("export_dlpack", &export_dlpack);
 }
 

@@ -15,8 +15,14 @@ class Operand(NamedTuple):
     desc: TensorDesc
     address: int
     array: Any
-    #: Keeps the address valid where `array` alone does not.
+    #: What `address` points into, where that is not `array` itself: a copy, or a DLPack capsule.
     owner: object = None
+
+    def written(self) -> Any:
+        """The caller's array, once a result is at `address`."""
+        if isinstance(self.owner, np.ndarray) and self.owner is not self.array:
+            self.array[...] = self.owner
+        return self.array
 
 
 def addresses_of(operands: Sequence[Operand | None]) -> list[int]:
@@ -55,22 +61,16 @@ def _dtype_named(name: str) -> np.dtype[Any]:
 def borrow_numpy(name: str, array: np.ndarray[Any, Any], writable: bool) -> Operand:
     if np.ndarray is not type(array) and np.ma.isMaskedArray(array):
         raise TypeError(f"{name} is a masked array, but must be a plain one: use its filled()")
-    size = max(array.itemsize, 1)
-    addressable = array.dtype.isnative and not any(stride % size for stride in array.strides)
-    if writable:
-        if not array.flags.writeable:
-            raise ValueError(f"{name} is read-only, but must be writable")
-        if not addressable:
-            raise ValueError(
-                f"{name} has type {array.dtype.str} and byte strides {array.strides}, but must be "
-                "in native byte order, with strides of whole elements"
-            )
-    elif not (addressable and array.flags.aligned):
-        # The library could read unaligned data in place, but only with its scalar loops.
-        array = array.astype(array.dtype.newbyteorder("="))
-    strides = [stride // size for stride in array.strides]
-    desc = TensorDesc(name, _name_of(array.dtype), array.shape, strides, False)
-    return Operand(desc, array.ctypes.data, array)
+    if writable and not array.flags.writeable:
+        raise ValueError(f"{name} is read-only, but must be writable")
+    size, memory = max(array.itemsize, 1), array
+    whole_strides = not any(stride % size for stride in array.strides)
+    # The library could use unaligned data in place, but only with its scalar loops.
+    if not (whole_strides and array.dtype.isnative and array.flags.aligned):
+        memory = array.astype(array.dtype.newbyteorder("="))
+    strides = [stride // size for stride in memory.strides]
+    desc = TensorDesc(name, _name_of(memory.dtype), memory.shape, strides, False)
+    return Operand(desc, memory.ctypes.data, array, memory)
 
 
 def borrow_dlpack(name: str, array: Any, writable: bool) -> Operand:

@@ -52,7 +52,7 @@ class Call(Generic[Result]):
         library = library_of(like)
         fresh = [library.allocate(desc, like) for desc in plan.results[len(self.out) :]]
         library.run(plan, [*self.inputs, *self.out, *fresh], _native.default_executor(), like)
-        arrays = [operand.array for operand in self.out] + [library.deliver(new) for new in fresh]
+        arrays = [*map(Operand.written, self.out), *map(library.deliver, fresh)]
         return cast(Result, self.pack(arrays))
 
 

@@ -15,26 +15,26 @@ def _name_of(dtype: torch.dtype) -> str:
     return str(dtype).removeprefix("torch.")
 
 
-def describe(name: str, tensor: Tensor) -> TensorDesc:
-    return TensorDesc(name, _name_of(tensor.dtype), tensor.shape, tensor.stride(), tensor.is_cuda)
+def describe(name: str, tensor: Tensor, *, on_host: bool = False) -> TensorDesc:
+    on_cuda = tensor.is_cuda and not on_host
+    return TensorDesc(name, _name_of(tensor.dtype), tensor.shape, tensor.stride(), on_cuda)
 
 
-def empty(desc: TensorDesc, device: torch.device) -> Tensor:
-    dtype = getattr(torch, desc.dtype)
-    return torch.empty_strided(desc.shape, desc.strides, dtype=dtype, device=device)
+def empty(desc: TensorDesc, like: Tensor) -> Tensor:
+    return like.new_empty_strided(desc.shape, desc.strides, dtype=getattr(torch, desc.dtype))
 
 
-def launch(plan: Plan, addresses: list[int], executor: Executor, device: torch.device) -> None:
+def launch(plan: Plan, addresses: list[int], executor: Executor, like: Tensor) -> None:
     """Runs with a workspace from PyTorch's allocator and, on a GPU, on the current stream."""
     size = plan.workspace_size(executor)
     # The allocator orders reuse by stream, so the workspace may be freed while the GPU needs it.
-    workspace = torch.empty(size, dtype=torch.uint8, device=device) if size else None
+    workspace = like.new_empty(size, dtype=torch.uint8) if size else None
     address = 0 if workspace is None else workspace.data_ptr()
-    if device.type == "cpu":
-        plan.run(addresses, address, size, executor, 0)
-    else:
-        with torch.cuda.device(device):
+    if like.is_cuda:
+        with torch.cuda.device(like.device):
             plan.run(addresses, address, size, executor, torch.cuda.current_stream().cuda_stream)
+    else:
+        plan.run(addresses, address, size, executor, 0)
 
 
 def check_one_gpu(tensors: Iterable[object]) -> None:
@@ -71,7 +71,7 @@ def borrow_tensor(name: str, tensor: Tensor, writable: bool) -> Operand:
 class PyTorch:
     def allocate(self, desc: TensorDesc, like: Tensor) -> Operand:
         try:
-            tensor = empty(desc, like.device)
+            tensor = empty(desc, like)
         except RuntimeError as error:
             raise MemoryError(f"could not allocate {desc.dtype}{desc.shape}") from error
         return Operand(desc, tensor.data_ptr(), tensor)
@@ -81,7 +81,7 @@ class PyTorch:
     ) -> None:
         if like.is_cuda:
             check_one_gpu(operand.array for operand in operands if operand)
-        launch(plan, addresses_of(operands), executor, like.device)
+        launch(plan, addresses_of(operands), executor, like)
 
     def deliver(self, result: Operand) -> Tensor:
         tensor: Tensor = result.array

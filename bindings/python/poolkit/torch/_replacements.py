@@ -1,0 +1,139 @@
+"""Kernels with the schemas of PyTorch's and torchvision's operators, for accelerate().
+
+Each returns None for a call that it leaves to the original: one that poolkit would refuse or run
+on its scalar reference, and one that the original would refuse, so that its error is kept.
+"""
+
+import functools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import torch
+from torch import Tensor
+
+from poolkit._native import IndexKind
+from poolkit.torch import _max_pool_ops, _roi_ops
+from poolkit.torch._dispatcher import are_plain, needs_derivative
+from poolkit.torch._functional import make_window
+from poolkit.torch._job import Job
+from poolkit.torch._max_pool_ops import Window
+
+_TUNED_TYPES = (torch.float32, torch.float16, torch.bfloat16)
+
+
+def _tuned(make_job: Callable[..., Job], first: Tensor, *arguments: Any) -> Job | None:
+    if first.dtype not in _TUNED_TYPES:
+        return None
+    try:
+        job = make_job(first, *arguments)
+    except (TypeError, ValueError):
+        return None
+    return job if job.is_tuned else None
+
+
+def _run(job: Job | None) -> Any:
+    if job is None:
+        return None
+    results = job.run()
+    return results[0] if len(results) == 1 else tuple(results)
+
+
+def _window_for(
+    axes: int,
+    input: Tensor,
+    kernel_size: Sequence[int],
+    stride: Sequence[int] = (),
+    padding: Sequence[int] = (0,),
+    dilation: Sequence[int] = (1,),
+    ceil_mode: bool = False,
+) -> Window | None:
+    """The window, if poolkit gives exactly what PyTorch gives. The dispatcher omits defaults."""
+    batched = input.dim() == axes + 2
+    # PyTorch's layout for these views depends on which of its kernels they reach.
+    if (axes == 1 or not batched) and not input.is_contiguous():
+        return None
+    try:
+        window = Window(*make_window(axes, kernel_size, stride, padding, dilation, ceil_mode))
+    except ValueError:
+        return None
+    for extent, (kernel, _, pad, step) in zip(input.shape[-axes:], window.axes(), strict=False):
+        # PyTorch refuses the first. The second allows a window with no cell, where it has its own
+        # idea of the index.
+        if pad > kernel // 2 or step > extent:
+            return None
+    return window
+
+
+def max_pool(axes: int, input: Tensor, *options: Any) -> Any:
+    window = _window_for(axes, input, *options) if are_plain([input]) else None
+    job = window and _tuned(_max_pool_ops.forward_job, input, IndexKind.none, window)
+    if window and job and needs_derivative(input):
+        return _max_pool_ops.max_pool(input, *window)
+    return _run(job)
+
+
+def _max_pool_with_indices(axes: int, input: Tensor, *options: Any) -> Any:
+    window = _window_for(axes, input, *options)
+    return window and _run(_tuned(_max_pool_ops.forward_job, input, IndexKind.plane, window))
+
+
+def _max_pool_backward(axes: int, grad: Tensor, input: Tensor, *rest: Any) -> Any:
+    *options, indices = rest
+    window = _window_for(axes, input, *options)
+    if window is None or grad.dtype != input.dtype or indices.dtype != torch.int64:
+        return None
+    layout = input.shape, _max_pool_ops.keeps_channels_last(input, axes)
+    return _run(_tuned(_max_pool_ops.backward_job, grad, *layout, indices, False, *window))
+
+
+def _run_on_boxes(job: Job | None, boxes: Tensor, images: int) -> Any:
+    try:
+        return _run(job)
+    except ValueError:
+        # torchvision has an answer for coordinates beyond poolkit's limit. For the other faults
+        # it would read outside the features, so the error stands.
+        if boxes.isfinite().all() and ((boxes[:, 0] > -1) & (boxes[:, 0] < images)).all():
+            return None
+        raise
+
+
+def _roi_forward(make_job: Callable[..., Job]) -> Callable[..., Any]:
+    def kernel(input: Tensor, boxes: Tensor, scale: float, rows: int, cols: int, *rest: Any) -> Any:
+        if boxes.dtype != input.dtype:
+            return None
+        job = _tuned(make_job, input, boxes, (rows, cols), scale, *rest)
+        return job and _run_on_boxes(job, boxes, input.shape[0])
+
+    return kernel
+
+
+def _roi_align_backward(grad: Tensor, boxes: Tensor, scale: float, *rest: Any) -> Any:
+    size, shape, sampling = rest[:2], rest[2:6], rest[6:]
+    if boxes.dtype != grad.dtype:
+        return None
+    job = _tuned(_roi_ops.align_backward_job, grad, shape, False, boxes, size, scale, *sampling)
+    return _run_on_boxes(job, boxes, shape[0])
+
+
+def _roi_pool_backward(
+    grad: Tensor, boxes: Tensor, indices: Tensor, scale: float, *rest: Any
+) -> Any:
+    size, shape = rest[:2], rest[2:]
+    if boxes.dtype != grad.dtype:
+        return None
+    job = _tuned(_roi_ops.pool_backward_job, grad, shape, False, boxes, indices, size, scale)
+    return _run_on_boxes(job, boxes, shape[0])
+
+
+MAX_POOL_KERNELS: dict[str, Callable[..., Any]] = {
+    f"aten::max_pool{axes}d_with_indices{suffix}": functools.partial(kernel, axes)
+    for axes in (2, 3)
+    for suffix, kernel in (("", _max_pool_with_indices), ("_backward", _max_pool_backward))
+}
+
+ROI_KERNELS: dict[str, Callable[..., Any]] = {
+    "torchvision::roi_align": _roi_forward(_roi_ops.align_job),
+    "torchvision::_roi_align_backward": _roi_align_backward,
+    "torchvision::roi_pool": _roi_forward(_roi_ops.pool_with_indices_job),
+    "torchvision::_roi_pool_backward": _roi_pool_backward,
+}

@@ -1,0 +1,35 @@
+"""public_api.txt is released. Add to it with the API; whatever leaves it breaks users' code."""
+
+import inspect
+from importlib import resources
+from pathlib import Path
+
+import pytest
+
+import poolkit
+from tests.api_listing import listing, undocumented
+
+FOLDER = Path(__file__).parent
+
+
+def test_names_arguments_and_defaults():
+    released = set((FOLDER / "public_api.txt").read_text().splitlines())
+    assert listing(poolkit) | listing(poolkit.cann) == released
+
+
+def test_the_reference_mirrors_every_operator():
+    operators = [name for name in poolkit.__all__ if "pool" in name or "align" in name]
+    assert sorted(poolkit.reference.__all__) == sorted(operators)
+    for name in operators:
+        ours, reference = getattr(poolkit, name), getattr(poolkit.reference, name)
+        assert inspect.signature(reference) == inspect.signature(ours)
+
+
+@pytest.mark.parametrize("module", [poolkit, poolkit.cann, poolkit.reference])
+def test_everything_has_a_docstring(module):
+    assert undocumented(module) == []
+
+
+def test_the_package_is_typed_and_has_the_projects_version():
+    assert resources.files(poolkit).joinpath("py.typed").is_file()
+    assert f"VERSION {poolkit.__version__} " in (FOLDER.parents[1] / "CMakeLists.txt").read_text()

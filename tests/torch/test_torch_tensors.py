@@ -1,0 +1,152 @@
+"""Tensors in poolkit's plain functions, and the CUDA plumbing, against stand-ins for a GPU."""
+
+import contextlib
+import types
+
+import numpy as np
+import pytest
+import torch
+from torch._subclasses import FakeTensorMode
+from torch.utils._python_dispatch import TorchDispatchMode
+from torch_support import BOXES, assert_identical, channels_last
+
+import poolkit
+import poolkit.torch as pt
+from poolkit import _native, _tensors
+
+
+@pytest.mark.parametrize("dtype", [torch.float32, torch.bfloat16])
+def test_tensors_come_back_as_tensors(dtype):
+    x = channels_last(torch.randn(2, 3, 6, 6).to(dtype))
+    expected = torch.nn.functional.max_pool2d(x, 2, return_indices=True)
+    assert_identical(poolkit.max_pool2d(x, 2, return_indices=True), expected)
+    assert_identical(poolkit.roi_align(x, BOXES.numpy(), 2), pt.roi_align(x, BOXES, 2))
+    assert isinstance(poolkit.roi_align(x.float().numpy(), BOXES, 2), np.ndarray)
+
+
+def test_bfloat16_crosses_dlpack_both_ways():
+    x = torch.randn(1, 2, 4).bfloat16()
+
+    class Foreign:
+        def __dlpack__(self, **options):
+            return x.__dlpack__(**options)
+
+        def __dlpack_device__(self):
+            return x.__dlpack_device__()
+
+        def __array_namespace__(self):
+            return torch
+
+    assert_identical(poolkit.max_pool1d(Foreign(), 2), torch.max_pool1d(x, 2))
+
+
+def test_a_tensor_that_requires_grad_is_pointed_to_poolkit_torch():
+    x = torch.ones(1, 1, 2, requires_grad=True)
+    with pytest.raises(TypeError, match=r"x requires grad.*poolkit\.torch"):
+        poolkit.max_pool1d(x, 2)
+    with torch.no_grad():
+        assert poolkit.max_pool1d(x, 2).item() == 1
+
+
+@pytest.mark.parametrize("pool", [poolkit.max_pool1d, pt.max_pool1d])
+def test_a_lazily_negated_view_is_read_as_its_values(pool):
+    x = torch.complex(torch.zeros(1, 2), torch.tensor([[1.0, 2]])).conj().imag
+    assert pool(x, 2).item() == -1
+
+
+def test_autograd_learns_of_a_write_to_out():
+    weight, out = torch.ones(1, 1, requires_grad=True), torch.ones(1, 1)
+    loss = (weight * out).sum()
+    poolkit.max_pool1d(torch.zeros(1, 2), 2, out=out)
+    with pytest.raises(RuntimeError, match="modified by an inplace operation"):
+        loss.backward()
+
+
+@pytest.mark.parametrize(
+    ("make", "message"),
+    [
+        (lambda x: x.to("meta"), "x is on meta"),
+        (lambda x: x.to_sparse(), "x is a sparse"),
+        (lambda x: FakeTensorMode().from_tensor(x), "x is a FakeTensor"),
+        (lambda x: x.to(torch.int16), "x has type int16"),
+    ],
+)
+def test_tensors_without_plain_memory_are_refused(make, message):
+    with pytest.raises(TypeError, match=message):
+        poolkit.max_pool1d(make(torch.ones(1, 2)), 2)
+
+
+def test_a_result_too_large_for_memory():
+    with pytest.raises(MemoryError):
+        poolkit.max_pool1d(torch.ones(1).expand(1 << 20, 1 << 20, 1 << 14), 1)
+
+
+def test_modes_and_subclasses_see_the_operator():
+    seen = []
+
+    class Watching(TorchDispatchMode):
+        def __torch_dispatch__(self, function, types, args=(), kwargs=None):
+            seen.append(function)
+            return function(*args, **kwargs or {})
+
+    class Subclass(torch.Tensor):
+        pass
+
+    x = torch.ones(1, 2)
+    with Watching():
+        pt.max_pool1d(x, 2)
+    assert seen == [torch.ops.poolkit.max_pool.default]
+    assert type(pt.max_pool1d(x.as_subclass(Subclass), 2)) is Subclass
+
+
+def test_plain_inference_skips_the_dispatcher(monkeypatch):
+    from poolkit.torch._max_pool_ops import max_pool
+
+    monkeypatch.setattr(max_pool, "_overload", None)
+    for mode in (contextlib.nullcontext, torch.no_grad, torch.inference_mode):
+        with mode():
+            assert pt.max_pool1d(torch.ones(1, 2), 2).item() == 1
+
+
+def test_cuda_tensors_are_planned_for_cuda_or_get_the_librarys_message():
+    with FakeTensorMode():
+        x, boxes = torch.empty(2, 3, 8, 8, device="cuda"), torch.empty(4, 5, device="cuda")
+        assert pt.roi_align(pt.max_pool2d(x, 2), boxes, 2).device == x.device
+    descs = [_tensors.describe("x", x), _tensors.describe("boxes", boxes)]
+    planner = _native.RoiPool(2, 2, 1, 1, False).plan
+    if poolkit.has_cuda():
+        assert planner(descs, [], _native.Implementation.tuned).kernel_name.startswith("cuda")
+    else:
+        with pytest.raises(RuntimeError, match="built without CUDA"):
+            planner(descs, [], _native.Implementation.tuned)
+
+
+def test_a_cuda_launch_uses_the_tensors_device_its_stream_and_its_allocator(monkeypatch):
+    current, runs, workspace = [0], [], torch.empty(96, dtype=torch.uint8)
+
+    @contextlib.contextmanager
+    def device(chosen):
+        current.append(chosen.index)
+        yield
+        current.pop()
+
+    def current_stream():
+        return types.SimpleNamespace(cuda_stream=100 + current[-1])
+
+    monkeypatch.setattr(torch.cuda, "device", device)
+    monkeypatch.setattr(torch.cuda, "current_stream", current_stream)
+    plan = types.SimpleNamespace(
+        workspace_size=lambda executor: 96, run=lambda *given: runs.append((current[-1], *given))
+    )
+    tensor = types.SimpleNamespace(
+        is_cuda=True, device=torch.device("cuda:3"), new_empty=lambda size, dtype: workspace
+    )
+    _tensors.launch(plan, [1, 2], "executor", tensor)
+    assert runs == [(3, [1, 2], workspace.data_ptr(), 96, "executor", 103)]
+
+
+def test_tensors_on_two_gpus_are_refused():
+    with FakeTensorMode():
+        tensors = [torch.empty(1, device="cuda:0"), None, torch.empty(1, device="cuda:1")]
+    with pytest.raises(TypeError, match="cuda:0 and cuda:1"):
+        _tensors.check_one_gpu(tensors)
