@@ -5,9 +5,9 @@ from importlib import resources
 from pathlib import Path
 
 import pytest
+from tests.api_listing import listing, undocumented
 
 import poolkit
-from tests.api_listing import listing, undocumented
 
 FOLDER = Path(__file__).parent
 

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 import torch
+from tests.api_listing import listing, undocumented
 
 import poolkit.torch
-from tests.api_listing import listing, undocumented
 
 
 def test_names_arguments_defaults_and_operator_schemas():

@@ -2,6 +2,7 @@
 
 import contextlib
 import types
+import weakref
 
 import numpy as np
 import pytest
@@ -108,6 +109,26 @@ def test_plain_inference_skips_the_dispatcher(monkeypatch):
             assert pt.max_pool1d(torch.ones(1, 2), 2).item() == 1
 
 
+def test_remembered_plans_tell_problems_apart(launches):
+    x, target = torch.randn(2, 4, 4, 4), poolkit.simd_target()
+    for view in (x, x.transpose(2, 3), channels_last(x), x.half(), x[:1], x):
+        for stride in (1, 2):
+            assert_identical(pt.max_pool2d(view, 2, stride), torch.max_pool2d(view, 2, stride))
+    poolkit.set_simd_target("none")
+    try:
+        pt.max_pool2d(x, 2, 2)
+    finally:
+        poolkit.set_simd_target(target)
+    assert launches.index("reference") == len(launches) - 1
+
+
+def test_remembered_plans_keep_no_tensor():
+    x = torch.randn(1, 3, 5, 7)
+    watched = weakref.ref(x), weakref.ref(pt.max_pool2d(x, 5))
+    del x
+    assert [reference() for reference in watched] == [None, None]
+
+
 def test_cuda_tensors_are_planned_for_cuda_or_get_the_librarys_message():
     with FakeTensorMode():
         x, boxes = torch.empty(2, 3, 8, 8, device="cuda"), torch.empty(4, 5, device="cuda")
@@ -139,7 +160,7 @@ def test_a_cuda_launch_uses_the_tensors_device_its_stream_and_its_allocator(monk
         workspace_size=lambda executor: 96, run=lambda *given: runs.append((current[-1], *given))
     )
     tensor = types.SimpleNamespace(
-        is_cuda=True, device=torch.device("cuda:3"), new_empty=lambda size, dtype: workspace
+        is_cuda=True, device=torch.device("cuda:3"), itemsize=1, new_empty=lambda size: workspace
     )
     _tensors.launch(plan, [1, 2], "executor", tensor)
     assert runs == [(3, [1, 2], workspace.data_ptr(), 96, "executor", 103)]

@@ -15,20 +15,21 @@ def _name_of(dtype: torch.dtype) -> str:
     return str(dtype).removeprefix("torch.")
 
 
+def dtype_of(desc: TensorDesc) -> torch.dtype:
+    dtype: torch.dtype = getattr(torch, desc.dtype)
+    return dtype
+
+
 def describe(name: str, tensor: Tensor, *, on_host: bool = False) -> TensorDesc:
     on_cuda = tensor.is_cuda and not on_host
     return TensorDesc(name, _name_of(tensor.dtype), tensor.shape, tensor.stride(), on_cuda)
-
-
-def empty(desc: TensorDesc, like: Tensor) -> Tensor:
-    return like.new_empty_strided(desc.shape, desc.strides, dtype=getattr(torch, desc.dtype))
 
 
 def launch(plan: Plan, addresses: list[int], executor: Executor, like: Tensor) -> None:
     """Runs with a workspace from PyTorch's allocator and, on a GPU, on the current stream."""
     size = plan.workspace_size(executor)
     # The allocator orders reuse by stream, so the workspace may be freed while the GPU needs it.
-    workspace = like.new_empty(size, dtype=torch.uint8) if size else None
+    workspace = like.new_empty(size // like.itemsize + 1) if size else None
     address = 0 if workspace is None else workspace.data_ptr()
     if like.is_cuda:
         with torch.cuda.device(like.device):
@@ -71,7 +72,7 @@ def borrow_tensor(name: str, tensor: Tensor, writable: bool) -> Operand:
 class PyTorch:
     def allocate(self, desc: TensorDesc, like: Tensor) -> Operand:
         try:
-            tensor = empty(desc, like)
+            tensor = like.new_empty_strided(desc.shape, desc.strides, dtype=dtype_of(desc))
         except RuntimeError as error:
             raise MemoryError(f"could not allocate {desc.dtype}{desc.shape}") from error
         return Operand(desc, tensor.data_ptr(), tensor)

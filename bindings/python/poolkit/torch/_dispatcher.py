@@ -142,9 +142,9 @@ class Operator:
         name = _library.define(schema, tags=_TAGS)
         self._overload = getattr(torch.ops.poolkit, name).default
         self._derivative, self._when_training, self._as_onnx = derivative, when_training, as_onnx
-        self._kernel = untraced(kernel)
+        self._kernel = kernel
         for device in ("CPU", "CUDA"):
-            _library.impl(name, self._kernel, device)
+            _library.impl(name, untraced(kernel), device)
         _library.impl(name, untraced(self._autograd), "Autograd", with_keyset=True)
         torch.library.register_fake(self._overload, fake, lib=_library)
         if vmap is not None:

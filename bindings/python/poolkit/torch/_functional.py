@@ -14,11 +14,11 @@ Boxes: TypeAlias = Tensor | Sequence[Tensor]
 
 
 def _per_axis(name: str, value: Ints, axes: int) -> list[int]:
+    # The usual forms come first, for speed.
     if type(value) is int:
         return [value] * axes
-    if type(value) is list or type(value) is tuple:  # The usual forms come first, for speed.
-        if len(value) == axes and all(type(entry) is int for entry in value):
-            return list(value)
+    if type(value) is tuple and [*map(type, value)] == [int] * axes:
+        return list(value)
     return per_axis(name, value, axes, integer)
 
 
@@ -61,7 +61,7 @@ def roi_align(
     size = _per_axis("output_size", output_size, 2)
     tensors = input, as_rows(boxes, input)
     pooled: Tensor = _roi_ops.roi_align.call_on(
-        tensors, *tensors, size, spatial_scale, sampling_ratio, aligned
+        tensors, *tensors, size, float(spatial_scale), sampling_ratio, bool(aligned)
     )
     return pooled
 
@@ -99,7 +99,7 @@ def roi_pool(input: Tensor, boxes: Boxes, output_size: Ints, spatial_scale: floa
     """torchvision.ops.roi_pool. The arguments and the result are those of roi_align."""
     size = _per_axis("output_size", output_size, 2)
     tensors = input, as_rows(boxes, input)
-    pooled: Tensor = _roi_ops.roi_pool.call_on(tensors, *tensors, size, spatial_scale)
+    pooled: Tensor = _roi_ops.roi_pool.call_on(tensors, *tensors, size, float(spatial_scale))
     return pooled
 
 
@@ -113,7 +113,7 @@ def make_window(
         kernel if stride is None or default_stride else _per_axis("stride", stride, axes),
         _per_axis("padding", padding, axes),
         _per_axis("dilation", dilation, axes),
-        ceil,
+        bool(ceil),
     )
 
 

@@ -2,20 +2,22 @@
 
 import ctypes
 import functools
-from collections.abc import Mapping, Sequence
-from typing import TypeAlias
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, TypeAlias, TypeVar
 
 import torch
 from torch import Tensor
 
 from poolkit import _native
 from poolkit._call import Planner
-from poolkit._tensors import check_one_gpu, describe, empty, launch
+from poolkit._tensors import check_one_gpu, describe, dtype_of, launch
 
 #: In the planner's order, under the names that errors give them.
 Inputs: TypeAlias = Mapping[str, Tensor | None]
 
-_TUNED = _native.Implementation.tuned
+Prepared = TypeVar("Prepared")
+
+_MOST_REMEMBERED = 256
 
 # The search from PyTorch's extension module covers the libraries that it links.
 _PARALLEL_FOR = ctypes.cast(ctypes.CDLL(torch._C.__file__).torch_parallel_for, ctypes.c_void_p)
@@ -36,31 +38,77 @@ def plan_on_host(planner: Planner, inputs: Inputs) -> _native.Plan:
 
 
 class Job:
-    """A planned call. Without `results`, run() allocates those that the plan asks for."""
+    """A plan for tensors like `inputs`. It keeps no tensor, so it may run many times.
 
-    def __init__(self, planner: Planner, inputs: Inputs, results: Sequence[Tensor] = ()) -> None:
+    Args:
+        results: Models for the results, where the plan's own choice will not do.
+        densify: Runs on a contiguous copy of the first input.
+    """
+
+    def __init__(
+        self,
+        planner: Planner,
+        inputs: Inputs,
+        results: Sequence[Tensor] = (),
+        *,
+        densify: bool = False,
+    ) -> None:
         self._plan = planner(
             [None if tensor is None else describe(name, tensor) for name, tensor in inputs.items()],
             [describe("the result", tensor) for tensor in results],
-            _TUNED,
+            _native.Implementation.tuned,
         )
-        self._inputs = list(inputs.values())
-        self._results = results
+        self._results = [(desc.shape, desc.strides, dtype_of(desc)) for desc in self._plan.results]
+        self._densify = densify
+        self.is_tuned = self._plan.kernel_name != "reference"
 
-    @property
-    def is_tuned(self) -> bool:
-        return self._plan.kernel_name != "reference"
-
-    def run(self) -> Sequence[Tensor]:
-        first = self._inputs[0]
-        assert first is not None
-        results = self._results or [empty(desc, first) for desc in self._plan.results]
-        operands = [*self._inputs, *results]
+    def run_all(self, first: Tensor, *rest: Tensor | None) -> list[Tensor]:
+        if self._densify:
+            first = first.contiguous()
+        addresses, results = [first.data_ptr()], []
+        for tensor in rest:
+            addresses.append(0 if tensor is None else tensor.data_ptr())
+        for shape, strides, dtype in self._results:
+            results.append(first.new_empty_strided(shape, strides, dtype=dtype))
+            addresses.append(results[-1].data_ptr())
         if first.is_cuda:
-            check_one_gpu(operands)
-        addresses = [0 if tensor is None else tensor.data_ptr() for tensor in operands]
+            check_one_gpu([first, *rest])
         launch(self._plan, addresses, _executor(torch.get_num_threads()), first)
         return results
+
+    def run(self, first: Tensor, *rest: Tensor | None) -> Any:
+        """Gives one result as itself and several as a tuple, as a schema has them."""
+        results = self.run_all(first, *rest)
+        return results[0] if len(results) == 1 else tuple(results)
+
+
+def remembered(prepare: Callable[..., Prepared]) -> Callable[..., Prepared]:
+    """Caches a function of options and of tensors' types, shapes and strides.
+
+    A model repeats a few problems, and describing one to the library is most of a small call.
+    """
+    answers: dict[tuple[Any, ...], Prepared] = {}
+
+    @functools.wraps(prepare)
+    def recall(*arguments: Any) -> Prepared:
+        parts: list[Any] = [_native.simd_target()]
+        for argument in arguments:
+            if type(argument) is list:
+                argument = tuple(argument)
+            elif hasattr(argument, "is_cuda"):
+                argument = argument.dtype, argument.shape, argument.stride(), argument.is_cuda
+            parts.append(argument)
+        key = tuple(parts)
+        try:
+            return answers[key]
+        except KeyError:
+            pass
+        if len(answers) >= _MOST_REMEMBERED:
+            answers.clear()
+        answers[key] = answer = prepare(*arguments)
+        return answer
+
+    return recall
 
 
 def empty_like(

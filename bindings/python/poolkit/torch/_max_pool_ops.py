@@ -4,7 +4,6 @@ With `in_window`, indices count within their window and mostly take one byte; ot
 PyTorch's, int64 within a channel's plane.
 """
 
-import functools
 import math
 from collections.abc import Sequence
 from typing import Any, NamedTuple
@@ -14,10 +13,10 @@ from torch import Tensor
 
 from poolkit import _native
 from poolkit._native import IndexKind
-from poolkit._tensors import describe
+from poolkit._tensors import dtype_of
 from poolkit.torch import _onnx
 from poolkit.torch._dispatcher import Derivative, Operator, is_channels_last
-from poolkit.torch._job import Job, empty_like, has_fixed_shape, plan_on_host
+from poolkit.torch._job import Job, empty_like, has_fixed_shape, plan_on_host, remembered
 
 _WINDOW = "int[] kernel_size, int[] stride, int[] padding, int[] dilation, bool ceil_mode"
 _EXPLICIT = _native.Padding.explicit
@@ -50,15 +49,6 @@ def keeps_channels_last(input: Tensor, axes: int) -> bool:
     return input.dim() == axes + 2 and is_channels_last(input)
 
 
-@functools.lru_cache(maxsize=1024)
-def _library_picks_same_layout(shape: torch.Size, strides: tuple[int, ...], axes: int) -> bool:
-    """Both keep a layout, but the rules differ for some views and for axes of length 1."""
-    input = torch.empty_strided(shape, strides, device="meta")
-    probe = [2] * len(shape)
-    ours = describe("input", input).dense_like("input", probe, len(shape) - axes - 1).strides
-    return tuple(ours) == empty_like(input, probe, keeps_channels_last(input, axes)).stride()
-
-
 def _symbolic_shape(input: Tensor, window: Window) -> list[int]:
     """The library's count of windows, restated for sizes that are symbols."""
     shape = list(input.shape)
@@ -73,7 +63,7 @@ def _symbolic_shape(input: Tensor, window: Window) -> list[int]:
     return shape
 
 
-def _fake(input: Tensor, indices: IndexKind, window: Window) -> list[Tensor]:
+def _empty_results(input: Tensor, indices: IndexKind, window: Window) -> list[Tensor]:
     options = window.options(indices)
     if has_fixed_shape(input):
         descs = plan_on_host(options.plan, {"input": input}).results
@@ -85,28 +75,23 @@ def _fake(input: Tensor, indices: IndexKind, window: Window) -> list[Tensor]:
         stand_in = input.new_empty(()).expand(sizes)
         descs = plan_on_host(options.plan, {"input": stand_in}).results
         shape = _symbolic_shape(input, window)
-    return _allocate(input, shape, descs, keeps_channels_last(input, len(window.stride)))
+    channels_last = keeps_channels_last(input, len(window.stride))
+    return [empty_like(input, shape, channels_last, dtype_of(desc)) for desc in descs]
 
 
-def _allocate(
-    input: Tensor, shape: Sequence[int], descs: Sequence[_native.TensorDesc], channels_last: bool
-) -> list[Tensor]:
-    return [empty_like(input, shape, channels_last, getattr(torch, desc.dtype)) for desc in descs]
-
-
-def forward_job(input: Tensor, indices: IndexKind, window: Window) -> Job:
-    planner, axes = window.options(indices).plan, len(window.stride)
-    if _library_picks_same_layout(input.shape, input.stride(), axes):
-        job = Job(planner, {"input": input})
-        if job.is_tuned:
-            return job
-    descs = plan_on_host(planner, {"input": input}).results
-    results = _allocate(input, descs[0].shape, descs, keeps_channels_last(input, axes))
+@remembered
+def forward_job(input: Tensor, indices: IndexKind, *window: Any) -> Job:
+    planner = Window(*window).options(indices).plan
+    # The library keeps a layout too, but PyTorch's rule differs for views and axes of length 1.
+    results = _empty_results(input, indices, Window(*window))
     job = Job(planner, {"input": input}, results)
     # A view with gaps along every axis is quicker copied than left to the scalar loops.
-    return job if job.is_tuned else Job(planner, {"input": input.contiguous()}, results)
+    return (
+        job if job.is_tuned else Job(planner, {"input": input.contiguous()}, results, densify=True)
+    )
 
 
+@remembered
 def backward_job(
     grad: Tensor,
     shape: Sequence[int],
@@ -182,8 +167,8 @@ def _vmap_backward(
 
 max_pool: Operator = Operator(
     f"max_pool(Tensor input, {_WINDOW}) -> Tensor",
-    kernel=lambda input, *window: forward_job(input, IndexKind.none, Window(*window)).run()[0],
-    fake=lambda input, *window: _fake(input, IndexKind.none, Window(*window))[0],
+    kernel=lambda input, *window: forward_job(input, IndexKind.none, *window).run(input),
+    fake=lambda input, *window: _empty_results(input, IndexKind.none, Window(*window))[0],
     when_training=lambda input, *window: max_pool_with_indices(input, True, *window)[0],
     as_onnx=_onnx.max_pool,
     vmap=lambda *arguments: _vmap_forward(max_pool, *arguments),
@@ -191,10 +176,12 @@ max_pool: Operator = Operator(
 
 max_pool_with_indices: Operator = Operator(
     f"max_pool_with_indices(Tensor input, bool in_window, {_WINDOW}) -> (Tensor, Tensor)",
-    kernel=lambda input, in_window, *window: tuple(
-        forward_job(input, _kind(in_window), Window(*window)).run()
+    kernel=lambda input, in_window, *window: forward_job(input, _kind(in_window), *window).run(
+        input
     ),
-    fake=lambda input, in_window, *window: tuple(_fake(input, _kind(in_window), Window(*window))),
+    fake=lambda input, in_window, *window: tuple(
+        _empty_results(input, _kind(in_window), Window(*window))
+    ),
     derivative=lambda results, input, in_window, *window: _derivative(
         input.shape, keeps_channels_last(input, len(window[0])), results[1], in_window, *window
     ),
@@ -205,7 +192,9 @@ max_pool_with_indices: Operator = Operator(
 max_pool_backward: Operator = Operator(
     "max_pool_backward(Tensor grad, SymInt[] input_shape, bool channels_last, Tensor indices, "
     f"bool in_window, {_WINDOW}) -> Tensor",
-    kernel=lambda *arguments: backward_job(*arguments).run()[0],
+    kernel=lambda grad, shape, channels_last, indices, *rest: backward_job(
+        grad, shape, channels_last, indices, *rest
+    ).run(grad, indices),
     fake=lambda grad, shape, channels_last, *_: empty_like(grad, shape, channels_last),
     derivative=lambda _, grad, *rest: _derivative(*rest).transposed(),
     vmap=_vmap_backward,

@@ -15,7 +15,7 @@ from poolkit._native import IndexKind
 from poolkit.torch import _max_pool_ops, _roi_ops
 from poolkit.torch._dispatcher import are_plain, needs_derivative
 from poolkit.torch._functional import make_window
-from poolkit.torch._job import Job
+from poolkit.torch._job import Job, remembered
 from poolkit.torch._max_pool_ops import Window
 
 _TUNED_TYPES = (torch.float32, torch.float16, torch.bfloat16)
@@ -29,13 +29,6 @@ def _tuned(make_job: Callable[..., Job], first: Tensor, *arguments: Any) -> Job 
     except (TypeError, ValueError):
         return None
     return job if job.is_tuned else None
-
-
-def _run(job: Job | None) -> Any:
-    if job is None:
-        return None
-    results = job.run()
-    return results[0] if len(results) == 1 else tuple(results)
 
 
 def _window_for(
@@ -64,17 +57,22 @@ def _window_for(
     return window
 
 
+@remembered
+def _max_pool_job(axes: int, indices: IndexKind, input: Tensor, *options: Any) -> Job | None:
+    window = _window_for(axes, input, *options)
+    return None if window is None else _tuned(_max_pool_ops.forward_job, input, indices, *window)
+
+
 def max_pool(axes: int, input: Tensor, *options: Any) -> Any:
-    window = _window_for(axes, input, *options) if are_plain([input]) else None
-    job = window and _tuned(_max_pool_ops.forward_job, input, IndexKind.none, window)
-    if window and job and needs_derivative(input):
-        return _max_pool_ops.max_pool(input, *window)
-    return _run(job)
+    job = _max_pool_job(axes, IndexKind.none, input, *options) if are_plain((input,)) else None
+    if job and needs_derivative(input):
+        return _max_pool_ops.max_pool(input, *_window_for(axes, input, *options) or ())
+    return job and job.run(input)
 
 
 def _max_pool_with_indices(axes: int, input: Tensor, *options: Any) -> Any:
-    window = _window_for(axes, input, *options)
-    return window and _run(_tuned(_max_pool_ops.forward_job, input, IndexKind.plane, window))
+    job = _max_pool_job(axes, IndexKind.plane, input, *options)
+    return job and job.run(input)
 
 
 def _max_pool_backward(axes: int, grad: Tensor, input: Tensor, *rest: Any) -> Any:
@@ -83,12 +81,15 @@ def _max_pool_backward(axes: int, grad: Tensor, input: Tensor, *rest: Any) -> An
     if window is None or grad.dtype != input.dtype or indices.dtype != torch.int64:
         return None
     layout = input.shape, _max_pool_ops.keeps_channels_last(input, axes)
-    return _run(_tuned(_max_pool_ops.backward_job, grad, *layout, indices, False, *window))
+    job = _tuned(_max_pool_ops.backward_job, grad, *layout, indices, False, *window)
+    return job and job.run(grad, indices)
 
 
-def _run_on_boxes(job: Job | None, boxes: Tensor, images: int) -> Any:
+def _run_on_boxes(job: Job | None, images: int, first: Tensor, boxes: Tensor, *rest: Tensor) -> Any:
+    if job is None or boxes.dtype != first.dtype:
+        return None
     try:
-        return _run(job)
+        return job.run(first, boxes, *rest)
     except ValueError:
         # torchvision has an answer for coordinates beyond poolkit's limit. For the other faults
         # it would read outside the features, so the error stands.
@@ -99,30 +100,24 @@ def _run_on_boxes(job: Job | None, boxes: Tensor, images: int) -> Any:
 
 def _roi_forward(make_job: Callable[..., Job]) -> Callable[..., Any]:
     def kernel(input: Tensor, boxes: Tensor, scale: float, rows: int, cols: int, *rest: Any) -> Any:
-        if boxes.dtype != input.dtype:
-            return None
         job = _tuned(make_job, input, boxes, (rows, cols), scale, *rest)
-        return job and _run_on_boxes(job, boxes, input.shape[0])
+        return job and _run_on_boxes(job, input.shape[0], input, boxes)
 
     return kernel
 
 
 def _roi_align_backward(grad: Tensor, boxes: Tensor, scale: float, *rest: Any) -> Any:
     size, shape, sampling = rest[:2], rest[2:6], rest[6:]
-    if boxes.dtype != grad.dtype:
-        return None
     job = _tuned(_roi_ops.align_backward_job, grad, shape, False, boxes, size, scale, *sampling)
-    return _run_on_boxes(job, boxes, shape[0])
+    return _run_on_boxes(job, shape[0], grad, boxes)
 
 
 def _roi_pool_backward(
     grad: Tensor, boxes: Tensor, indices: Tensor, scale: float, *rest: Any
 ) -> Any:
     size, shape = rest[:2], rest[2:]
-    if boxes.dtype != grad.dtype:
-        return None
     job = _tuned(_roi_ops.pool_backward_job, grad, shape, False, boxes, indices, size, scale)
-    return _run_on_boxes(job, boxes, shape[0])
+    return _run_on_boxes(job, shape[0], grad, boxes, indices)
 
 
 MAX_POOL_KERNELS: dict[str, Callable[..., Any]] = {

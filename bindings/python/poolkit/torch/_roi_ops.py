@@ -10,7 +10,7 @@ from poolkit import _native
 from poolkit._call import Planner
 from poolkit.torch import _onnx
 from poolkit.torch._dispatcher import Derivative, Operator, is_channels_last
-from poolkit.torch._job import Inputs, Job, empty_like, has_fixed_shape, plan_on_host
+from poolkit.torch._job import Inputs, Job, empty_like, has_fixed_shape, plan_on_host, remembered
 
 _AVERAGE = _native.RoiAlignMode.avg
 
@@ -36,6 +36,7 @@ def _align(size: Sequence[int], scale: float, ratio: int, aligned: bool) -> _nat
     return _native.RoiAlign(size[0], size[1], scale, ratio, aligned, _AVERAGE)
 
 
+@remembered
 def align_job(input: Tensor, boxes: Tensor, *options: Any) -> Job:
     return Job(_align(*options).plan, {"input": input, "boxes": boxes})
 
@@ -59,7 +60,7 @@ def _align_derivative(
 
 roi_align: Operator = Operator(
     f"roi_align(Tensor input, Tensor boxes, {_ALIGN_OPTIONS}) -> Tensor",
-    kernel=lambda *arguments: align_job(*arguments).run()[0],
+    kernel=lambda input, boxes, *options: align_job(input, boxes, *options).run(input, boxes),
     fake=lambda input, boxes, *options: _fake_pooled(
         _align(*options).plan, {"input": input, "boxes": boxes}, input, options[0]
     ),
@@ -72,7 +73,9 @@ roi_align: Operator = Operator(
 roi_align_backward: Operator = Operator(
     "roi_align_backward(Tensor grad, SymInt[] input_shape, bool channels_last, Tensor boxes, "
     f"{_ALIGN_OPTIONS}) -> Tensor",
-    kernel=lambda *arguments: align_backward_job(*arguments).run()[0],
+    kernel=lambda grad, shape, channels_last, boxes, *options: align_backward_job(
+        grad, shape, channels_last, boxes, *options
+    ).run(grad, boxes),
     fake=_fake_gradient,
     derivative=lambda _, grad, *rest: _align_derivative(*rest).transposed(),
 )
@@ -99,7 +102,8 @@ def _pyramid_inputs(features: list[Tensor], boxes: Tensor, levels: Tensor | None
 def _pyramid_forward(
     features: list[Tensor], boxes: Tensor, levels: Tensor | None, *options: Any
 ) -> Tensor:
-    return Job(_pyramid(*options).plan, _pyramid_inputs(features, boxes, levels)).run()[0]
+    job = Job(_pyramid(*options).plan, _pyramid_inputs(features, boxes, levels))
+    return job.run_all(boxes, levels, *features)[0]
 
 
 def _pyramid_fake(
@@ -125,7 +129,7 @@ def _pyramid_backward(
 ) -> Sequence[Tensor]:
     inputs = {"grad": grad, "boxes": boxes, "levels": levels}
     results = _pyramid_gradients(grad, shapes, channels_last)
-    return Job(_pyramid(*options).plan_backward, inputs, results).run()
+    return Job(_pyramid(*options).plan_backward, inputs, results).run_all(grad, boxes, levels)
 
 
 def _pyramid_derivative(
@@ -176,6 +180,12 @@ def _pool_results(input: Tensor, *rest: Any) -> tuple[Tensor, Tensor]:
     return values, torch.empty_like(values, dtype=torch.int32)
 
 
+@remembered
+def _pool_job(input: Tensor, boxes: Tensor, *options: Any) -> Job:
+    return Job(_pool(*options).plan, {"input": input, "boxes": boxes})
+
+
+@remembered
 def pool_with_indices_job(input: Tensor, boxes: Tensor, size: Sequence[int], scale: float) -> Job:
     results = _pool_results(input, boxes, size, scale)
     return Job(_pool(size, scale, True).plan, {"input": input, "boxes": boxes}, results)
@@ -213,9 +223,7 @@ def _pool_derivative(
 
 roi_pool: Operator = Operator(
     f"roi_pool(Tensor input, Tensor boxes, {_POOL_OPTIONS}) -> Tensor",
-    kernel=lambda input, boxes, *options: Job(
-        _pool(*options).plan, {"input": input, "boxes": boxes}
-    ).run()[0],
+    kernel=lambda input, boxes, *options: _pool_job(input, boxes, *options).run(input, boxes),
     fake=_pool_fake,
     when_training=lambda *arguments: roi_pool_with_indices(*arguments)[0],
     as_onnx=_onnx.roi_pool,
@@ -223,7 +231,9 @@ roi_pool: Operator = Operator(
 
 roi_pool_with_indices: Operator = Operator(
     f"roi_pool_with_indices(Tensor input, Tensor boxes, {_POOL_OPTIONS}) -> (Tensor, Tensor)",
-    kernel=lambda *arguments: tuple(pool_with_indices_job(*arguments).run()),
+    kernel=lambda input, boxes, *options: pool_with_indices_job(input, boxes, *options).run(
+        input, boxes
+    ),
     fake=_pool_results,
     derivative=lambda results, input, boxes, *options: _pool_derivative(
         input.shape, is_channels_last(input), boxes, results[1], *options
@@ -233,7 +243,9 @@ roi_pool_with_indices: Operator = Operator(
 roi_pool_backward: Operator = Operator(
     "roi_pool_backward(Tensor grad, SymInt[] input_shape, bool channels_last, Tensor boxes, "
     f"Tensor indices, {_POOL_OPTIONS}) -> Tensor",
-    kernel=lambda *arguments: pool_backward_job(*arguments).run()[0],
+    kernel=lambda grad, shape, channels_last, boxes, indices, *options: pool_backward_job(
+        grad, shape, channels_last, boxes, indices, *options
+    ).run(grad, boxes, indices),
     fake=_fake_gradient,
     derivative=lambda _, grad, *rest: _pool_derivative(*rest).transposed(),
 )
