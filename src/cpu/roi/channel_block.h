@@ -14,8 +14,10 @@
 
 POOLKIT_SIMD_BEGIN
 
-/// Empirical: four accumulators amortise a sample's weights, and more overflow the L2 cache.
-inline constexpr int64_t kWidestBlock = 4 * kLanes;
+/// Empirical: the most channels in a block. Wider blocks overflow the L2 cache, but ROIAlign gains
+/// more than that from sharing a sample's weights between eight vectors.
+inline constexpr int64_t kUsualBlock = 4 * kLanes;
+inline constexpr int64_t kRoiAlignBlock = std::min<int64_t>(8 * kLanes, 64);
 
 /// Empirical: with fewer channels, vectors along a row beat mostly empty ones across channels.
 inline constexpr int64_t kFewestChannelsForLanes = 4;
@@ -36,10 +38,11 @@ inline ChannelBlock nth_block(int64_t index, int64_t width, int64_t channels) {
   return {index * width, std::min(width, channels - index * width)};
 }
 
-/// The widest block that suits a channel count.
-inline int64_t block_width_for(int64_t channels) {
-  return channels < kFewestChannelsForLanes ? 1
-                                            : std::min(round_up(channels, kLanes), kWidestBlock);
+/// The block that suits a channel count. Every block, the last included, then has a CellShape.
+inline int64_t block_width_for(int64_t channels, int64_t widest) {
+  if (channels < kFewestChannelsForLanes) return 1;
+  if (channels >= widest && channels % widest <= kUsualBlock) return widest;
+  return std::min(round_up(channels, kLanes), kUsualBlock);
 }
 
 /// Floats from one row of scratch to the next. The margin holds a vector's overhang, and keeps a
@@ -60,14 +63,15 @@ struct CellShape {
 using LoneChannel = CellShape<OneLane, 1>;
 
 /// Calls visit(CellShape{}) for a block's pitch.
-template <class Visit>
+template <int64_t kWidest, class Visit>
 HWY_INLINE void with_cell_shape(int64_t pitch, const Visit& visit) {
   switch (pitch / kLanes) {
     case 0: return visit(LoneChannel());
     case 1: return visit(CellShape<Floats, 1>());
     case 2: return visit(CellShape<Floats, 2>());
     case 3: return visit(CellShape<Floats, 3>());
-    default: return visit(CellShape<Floats, 4>());
+    case 4: return visit(CellShape<Floats, 4>());
+    default: return visit(CellShape<Floats, kWidest / kLanes>());
   }
 }
 
@@ -128,10 +132,11 @@ inline BlockOfTensor block_of_box(const Regions& regions, int64_t k, ChannelBloc
   return {regions.dtype, regions.pooled, regions.bins_x, k, block};
 }
 
-/// The bin rows of a box that a kernel holds at once. Empirical: about the L1 cache.
+/// The bin rows of a box that a kernel holds at once. Empirical: about the L1 cache, but at least
+/// 16 x 16 bins, since a planar result is much quicker to store whole.
 inline int64_t bin_rows_per_tile(const Regions& regions, int64_t pitch) {
-  constexpr int64_t kTileFloats = 8192;
-  return std::clamp<int64_t>(kTileFloats / (regions.bins_x * pitch), 1, regions.bins_y);
+  const int64_t cells = std::max<int64_t>(8192 / pitch, 256);
+  return std::clamp<int64_t>(cells / regions.bins_x, 1, regions.bins_y);
 }
 
 /// Floats that hold such a tile for any block up to `widest`, and a vector's overhang.

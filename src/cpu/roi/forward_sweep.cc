@@ -14,14 +14,15 @@ int64_t whole_map_floats(const Regions& regions, int64_t pitch) {
 
 }  // namespace
 
-int64_t sweep_width(const Regions& regions) {
-  return whole_map_floats(regions, kLanes) > 16 * kMapBudget ? 1
-                                                             : block_width_for(regions.channels);
+int64_t sweep_width(const Regions& regions, int64_t widest) {
+  return whole_map_floats(regions, kLanes) > 16 * kMapBudget
+             ? 1
+             : block_width_for(regions.channels, widest);
 }
 
-ForwardSweep::ForwardSweep(const Regions& regions, int slots, Arena& arena)
+ForwardSweep::ForwardSweep(const Regions& regions, int64_t widest, int slots, Arena& arena)
     : regions_(regions),
-      width_(sweep_width(regions)),
+      width_(sweep_width(regions, widest)),
       queue_(regions, arena),
       runs_(arena.take<BoxRun>(regions.box_count)) {
   // A box may be as tall as the map, and then the narrowest block must still fit.
@@ -66,10 +67,10 @@ int64_t ForwardSweep::split_queue(int slots, int64_t blocks) {
 int64_t ForwardSweep::width_that_fits(BoxRun run) const {
   const int64_t map_width = regions_.maps[run.front().map / regions_.batch].width;
   const int64_t rows = tallest(run);
-  int64_t width = width_;
-  while (width > kLanes && rows * scratch_row_pitch(map_width, width) > ring_floats_) {
-    width = round_up(width / 2, kLanes);
-  }
+  const auto floats = [&](int64_t pitch) { return rows * scratch_row_pitch(map_width, pitch); };
+  // Empirical: a block beyond the usual pays only while its ring stays close to the L2 cache.
+  int64_t width = floats(width_) > kMapBudget / 4 ? std::min(width_, kUsualBlock) : width_;
+  while (width > kLanes && floats(width) > ring_floats_) width = round_up(width / 2, kLanes);
   return width;
 }
 

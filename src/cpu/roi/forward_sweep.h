@@ -24,11 +24,11 @@ struct BoxTask {
 };
 
 /// The channels in a task's block: 1 also for a map so large that a vector per cell is too much.
-int64_t sweep_width(const Regions& regions);
+int64_t sweep_width(const Regions& regions, int64_t widest);
 
 class ForwardSweep {
  public:
-  ForwardSweep(const Regions& regions, int slots, Arena& arena);
+  ForwardSweep(const Regions& regions, int64_t widest, int slots, Arena& arena);
 
   int slots() const { return slots_; }
   int64_t width() const { return width_; }

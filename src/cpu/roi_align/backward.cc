@@ -19,7 +19,7 @@ class RoiAlignBackward {
         sampling_(problem.sampling),
         y_limits_(AxisLimits::of_y(regions_, sampling_)),
         x_limits_(AxisLimits::of_x(regions_, sampling_)),
-        width_(block_width_for(regions_.channels)),
+        width_(block_width_for(regions_.channels, kRoiAlignBlock)),
         slots_(useful_slots(slots, saturating_mul(regions_.channels, most_work_per_channel()))),
         queue_(regions_, arena),
         ys_(y_limits_, slots_, arena),
@@ -131,7 +131,7 @@ class RoiAlignBackward {
     for (int64_t bin_y = bins.begin; bin_y < bins.end; bin_y += tile_rows_) {
       const Range bin_rows{bin_y, std::min(bin_y + tile_rows_, bins.end)};
       block_of_box(regions_, box.k, block).load_rows(data.grad_output, bin_rows, tile, pitch);
-      with_cell_shape(pitch, [&]<class Shape>(Shape) {
+      with_cell_shape<kRoiAlignBlock>(pitch, [&]<class Shape>(Shape) {
         spread_to_columns<Shape>(x_taps, tile, bin_rows.size(), regions_.bins_x, spread);
       });
       for (Taps y_taps = ys_.fill(slot, ys, bin_rows, samples.y.grid()); !y_taps.empty();) {

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <span>
+#include <utility>
 
 #include "core/arena.h"
 #include "cpu/roi/packed_rows.h"
@@ -18,7 +20,9 @@ POOLKIT_SIMD_BEGIN
 struct LaneSamples {
   float low_weight[kLanes];
   float high_weight[kLanes];
-  int32_t low[kLanes];
+  uint32_t low[kLanes];
+  /// The cells that the last row sample found in its bottom row, which is often the next one's top.
+  float left[kLanes], right[kLanes];
 };
 
 /// The x table of a box, regrouped: group g has steps [starts[g], starts[g + 1]).
@@ -33,7 +37,7 @@ struct LaneTable {
   }
 
   void fill(const SampleTable& xs, int64_t map_width) const {
-    const auto zeros = static_cast<int32_t>(map_width - 1 + PackedRows::kZerosAfterLast);
+    const auto zeros = static_cast<uint32_t>(map_width - 1 + PackedRows::kZerosAfterLast);
     starts[0] = 0;
     for (int64_t group = 0; group * kLanes < bins; ++group) {
       LaneSamples* const first = steps + starts[group];
@@ -63,23 +67,33 @@ HWY_NOINLINE void align_bin_lanes(const PerBin<RowSample> ys, const LaneTable xs
                                   const BinValue<kMode> value, Range bin_rows, float* tile) {
   const Floats d;
   // Plain loads and a partial transpose: hardware gathers are slower on most CPUs.
-  const auto corner_pairs = [d](const float* row, const LaneSamples& x) HWY_ATTR {
-    return load_columns(
+  const auto gather = [d](const float* row, LaneSamples& x) HWY_ATTR {
+    const auto cells = load_columns(
         d, [&](int64_t lane) HWY_ATTR { return hn::LoadU(Quad(), row + x.low[lane]); });
+    hn::Store(cells[0], d, x.left);
+    hn::Store(cells[1], d, x.right);
+    return cells;
   };
+  const float* last_bottom = nullptr;
   for (int64_t bin_y = bin_rows.begin; bin_y < bin_rows.end; ++bin_y, tile += xs.bins) {
+    const float* const bottom_above = last_bottom;
     for (int64_t group = 0; group * kLanes < xs.bins; ++group) {
       const std::span steps(xs.steps + xs.starts[group], xs.steps + xs.starts[group + 1]);
       FloatVec sum = value.start();
-      for (const RowSample& y : ys[bin_y]) {
+      last_bottom = bottom_above;
+      for (const RowSample y : ys[bin_y]) {
         const FloatVec top_weight = hn::Set(d, y.top_weight);
         const FloatVec bottom_weight = hn::Set(d, y.bottom_weight);
-        for (const LaneSamples& x : steps) {
-          const auto top = corner_pairs(y.top, x);
-          const auto bottom = corner_pairs(y.bottom, x);
+        if (y.top != std::exchange(last_bottom, y.bottom)) {
+          for (LaneSamples& x : steps) gather(y.top, x);
+        }
+        for (LaneSamples& x : steps) {
+          const FloatVec top_left = hn::Load(d, x.left);
+          const FloatVec top_right = hn::Load(d, x.right);
+          const auto bottom = gather(y.bottom, x);
           const Corners weights = corner_weights(
-              top_weight, bottom_weight, hn::LoadU(d, x.low_weight), hn::LoadU(d, x.high_weight));
-          sum = value.add_sample(sum, weights, {top[0], top[1], bottom[0], bottom[1]});
+              top_weight, bottom_weight, hn::Load(d, x.low_weight), hn::Load(d, x.high_weight));
+          sum = value.add_sample(sum, weights, {top_left, top_right, bottom[0], bottom[1]});
         }
       }
       hn::StoreU(value.finish(sum, std::ssize(ys[bin_y]) * std::ssize(steps)), d,

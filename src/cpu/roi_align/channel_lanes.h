@@ -13,7 +13,7 @@ POOLKIT_SIMD_BEGIN
 /// and a broadcast from a register: twice the work for the vector units.
 HWY_INLINE FloatVec opaque_broadcast(float value) {
   FloatVec v = hn::Set(Floats(), value);
-#ifdef __x86_64__
+#if defined(__x86_64__) && !defined(__clang__)
   asm("" : "+v"(v.raw));
 #endif
   return v;

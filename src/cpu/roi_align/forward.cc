@@ -14,7 +14,7 @@ class RoiAlign {
   RoiAlign(const RoiAlignProblem& problem, int slots, Arena& arena)
       : problem_(problem),
         regions_(problem.regions),
-        sweep_(regions_, slots, arena),
+        sweep_(regions_, kRoiAlignBlock, slots, arena),
         ys_(AxisLimits::of_y(regions_, problem.sampling), sweep_.slots(), arena),
         xs_(AxisLimits::of_x(regions_, problem.sampling), sweep_.slots(), arena),
         row_samples_(arena.take_per_slot<RowSample>(
@@ -72,7 +72,7 @@ class RoiAlign {
     float* const tile = tiles_[task.slot];
     for (int64_t bin_y = 0; bin_y < regions_.bins_y; bin_y += tile_rows_) {
       const Range bin_rows{bin_y, std::min(bin_y + tile_rows_, regions_.bins_y)};
-      with_cell_shape(pitch, [&]<class Shape>(Shape) {
+      with_cell_shape<kRoiAlignBlock>(pitch, [&]<class Shape>(Shape) {
         if constexpr (std::is_same_v<Shape, LoneChannel>) {
           align_bin_lanes(ys, lanes, value, bin_rows, tile);
         } else {
@@ -98,7 +98,7 @@ class RoiAlign {
 
 KernelChoice<RoiAlignProblem> choose(const RoiAlignProblem& problem) {
   if (!widens_to_float32(problem.regions.dtype)) return {};
-  return kernel_of<RoiAlign, RoiAlignProblem>(sweep_width(problem.regions) == 1
+  return kernel_of<RoiAlign, RoiAlignProblem>(sweep_width(problem.regions, kRoiAlignBlock) == 1
                                                   ? POOLKIT_KERNEL_NAME("bin_lanes")
                                                   : POOLKIT_KERNEL_NAME("channel_lanes"));
 }

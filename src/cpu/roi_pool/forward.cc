@@ -13,7 +13,7 @@ class RoiPool {
   RoiPool(const RoiPoolProblem& problem, int slots, Arena& arena)
       : problem_(problem),
         regions_(problem.regions),
-        sweep_(regions_, slots, arena),
+        sweep_(regions_, kUsualBlock, slots, arena),
         tile_rows_(bin_rows_per_tile(regions_, sweep_.width())),
         columns_(arena.take_per_slot<Range>(sweep_.slots(), regions_.bins_x)),
         values_(
@@ -51,7 +51,8 @@ class RoiPool {
     BinPrefetch prefetch(data.out, result);
     for (int64_t bin_y = 0; bin_y < regions_.bins_y; bin_y += tile_rows_) {
       tile.bin_rows = {bin_y, std::min(bin_y + tile_rows_, regions_.bins_y)};
-      with_cell_shape(pitch, [&](auto shape) { find_maxima(shape, task, tile, prefetch); });
+      with_cell_shape<kUsualBlock>(pitch,
+                                   [&](auto shape) { find_maxima(shape, task, tile, prefetch); });
       result.store_rows(tile.values, pitch, data.out, tile.bin_rows);
       if (!problem_.has_indices) continue;
       indices.for_each_matrix(tile.bin_rows, [&](const StridedMatrix& matrix, int64_t cell) {
@@ -90,7 +91,7 @@ KernelChoice<RoiPoolProblem> choose(const RoiPoolProblem& problem) {
   const Regions& regions = problem.regions;
   const bool indices_fit_lanes = regions.maps[0].height * regions.maps[0].width <= INT32_MAX;
   if (!widens_to_float32(regions.dtype) || (problem.has_indices && !indices_fit_lanes)) return {};
-  return kernel_of<RoiPool, RoiPoolProblem>(sweep_width(regions) == 1
+  return kernel_of<RoiPool, RoiPoolProblem>(sweep_width(regions, kUsualBlock) == 1
                                                 ? POOLKIT_KERNEL_NAME("lone_channel")
                                                 : POOLKIT_KERNEL_NAME("channel_lanes"));
 }

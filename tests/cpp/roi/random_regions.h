@@ -45,7 +45,9 @@ inline TestTensor random_boxes(Random& random, const Dims& map, int64_t count, d
 /// Most are small; one in eight has enough work to be split between threads.
 inline RandomRegions random_regions(Random& random) {
   const bool large = random.chance(0.125);
-  const int64_t channels = random.chance(0.3) ? random.integer(1, 5) : random.size_near_vector(64);
+  const int64_t channels = random.chance(0.3)
+                               ? random.integer(1, 5)
+                               : random.size_near_vector(64) + random.pick({0, 0, 0, 0, 64});
   const auto side = [&] {
     return random.chance(0.15) ? 1 : random.size_near_vector(large ? 48 : 16);
   };
@@ -70,7 +72,7 @@ inline RandomRegions regions_of(Random& random, const Dims& map, int64_t count, 
 /// map too large for vectors across channels, more bins than a tile holds, and maps that
 /// the boxes barely touch.
 inline std::vector<RandomRegions> oversized_regions(Random& random) {
-  return {regions_of(random, {1, 33, 230, 300}, 10, {3, 4}),
+  return {regions_of(random, {1, 65, 130, 260}, 10, {3, 4}),
           regions_of(random, {2, 5, 3, 2500}, 30, {2, 9}),
           regions_of(random, {1, 4, 1450, 1450}, 2, {2, 3}),
           regions_of(random, {1, 33, 20, 30}, 3, {37, 41}),
