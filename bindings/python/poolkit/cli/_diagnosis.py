@@ -24,6 +24,7 @@ _OTHER_ROUNDINGS = 4
 _NEAR_ZERO = 1 / 16
 # A confusion that does not pass is still named if it cuts MERE to less than this share.
 _MUCH_CLOSER = 1 / 100
+_SAMPLE_STEP = 31
 
 
 @dataclass(frozen=True)
@@ -67,11 +68,17 @@ def _candidates(job: Job, shape: tuple[int, ...]) -> Iterator[_Candidate]:
     yield from _layout_candidates(job, shape)
 
 
+def _is_far_off(actual: Array, candidate: Array, mere_to_beat: float) -> bool:
+    """Whether a sample's errors alone rule a candidate out, which saves comparing the rest."""
+    sample = compare(actual.flat[::_SAMPLE_STEP], candidate.flat[::_SAMPLE_STEP])
+    return bool(sample.errors.sum() > max(mere_to_beat, sample.mere_threshold) * actual.size)
+
+
 def find_confusion(job: Job, actual: Array, failed: Comparison | None) -> Diagnosis | None:
     """`actual` is as it was stored. `failed` is None if even its shape is wrong."""
     closest, least_mere = None, failed.mere * _MUCH_CLOSER if failed is not None else None
     for cause, flags, stored in _candidates(job, actual.shape):
-        if stored.shape != actual.shape:
+        if stored.shape != actual.shape or _is_far_off(actual, stored, least_mere or 0):
             continue
         trial = compare(actual, stored, dtype=job.result.dtype)
         named = f"{cause} ({flags})" if flags else cause

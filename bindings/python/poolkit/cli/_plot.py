@@ -70,7 +70,7 @@ def save_error_map(problem: Problem, comparison: Comparison, file: BinaryIO, kin
     image = _draw(right, by_position, limit, "row", "column")
     left.set_title(f"Largest error by {outer} and channel")
     right.set_title(f"Largest error by {spatial}")
-    figure.colorbar(image, label="relative error (white: none; blue: within the MARE threshold)")
+    figure.colorbar(image, label="relative error (white: none; blue: MARE allows it)")
     verdict, *measures = str(comparison).splitlines()[:4]
     figure.suptitle(verdict + "\n" + "   |".join(measures), fontsize=10)
     figure.savefig(file, format=kind)
