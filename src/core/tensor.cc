@@ -1,5 +1,7 @@
 #include "poolkit/tensor.h"
 
+#include <sys/mman.h>
+
 #include <cstdlib>
 #include <new>
 #include <ostream>
@@ -12,6 +14,16 @@ namespace poolkit {
 namespace {
 
 constexpr std::align_val_t kCacheLine{64};
+
+// Faulting a large, fresh result in 4 KiB at a time takes longer than computing it.
+void ask_for_huge_pages([[maybe_unused]] std::span<std::byte> memory) {
+#ifdef MADV_HUGEPAGE
+  constexpr size_t kHugePage = 2 << 20;
+  if (memory.size() < 2 * kHugePage) return;
+  const auto aligned = memory.subspan(-reinterpret_cast<uintptr_t>(memory.data()) % kHugePage);
+  madvise(aligned.data(), aligned.size() / kHugePage * kHugePage, MADV_HUGEPAGE);  // Only advice.
+#endif
+}
 
 // Row-major, except that `innermost` comes last.
 TensorDesc dense(DType dtype, const Dims& shape, Device device, int innermost) {
@@ -100,6 +112,7 @@ Buffer::Buffer(size_t size) : size_(size) {
     data_.reset(static_cast<std::byte*>(::operator new(size, kCacheLine, std::nothrow)));
   }
   if (!data_) fail(ErrorCode::kOutOfMemory, "could not allocate ", size, " bytes");
+  ask_for_huge_pages(bytes());
 }
 
 void Buffer::Release::operator()(std::byte* data) const { ::operator delete(data, kCacheLine); }

@@ -33,7 +33,8 @@ ForwardSweep::ForwardSweep(const Regions& regions, int64_t widest, int slots, Ar
     most_rows = std::max(most_rows, regions.maps[level].height);
   }
   const int64_t most_per_plane = 4 * regions.bins() + whole_map_floats(regions, 1);
-  const int64_t most_tasks = regions.box_count * ceil_div(regions.channels, width_);
+  const int64_t most_tasks =
+      regions.box_count * ceil_div(regions.channels, width_) * regions.bins_y;
   slots_ = useful_slots(
       static_cast<int>(std::min<int64_t>(slots, most_tasks)),
       saturating_mul(regions.box_count * std::max(regions.channels, kLanes), most_per_plane));

@@ -13,12 +13,13 @@
 
 POOLKIT_SIMD_BEGIN
 
-/// One box, for one channel block.
+/// One box, or some rows of its bins, for one channel block.
 struct BoxTask {
   int slot;
   int64_t k;
   Box<float> box;
   BoxCells footprint;
+  Range bin_rows;
   ChannelBlock block;
   PackedRows& rows;
 };
@@ -41,8 +42,13 @@ class ForwardSweep {
     const int slots = slots_for_queue();
     const int64_t blocks = ceil_div(regions_.channels, width_);
     const int64_t runs = split_queue(slots, blocks);
-    parallel_for(executor, slots, runs * blocks, [&](int64_t task, int slot) HWY_ATTR {
-      const BoxRun run = runs_[task / blocks];
+    // Only when boxes and blocks are too few to go round are the boxes themselves cut.
+    const int64_t parts = runs * blocks >= 2 * slots || slots == 1
+                              ? 1
+                              : std::min(ceil_div(2 * slots, runs * blocks), regions_.bins_y);
+    parallel_for(executor, slots, runs * blocks * parts, [&](int64_t task, int slot) HWY_ATTR {
+      const BoxRun run = runs_[task / blocks / parts];
+      const Range bin_rows = nth_share(task / blocks % parts, parts, regions_.bins_y);
       const int64_t map = run.front().map;
       const ChannelBlock whole = nth_block(task % blocks, width_, regions_.channels);
       const int64_t step = width_that_fits(run);
@@ -52,7 +58,7 @@ class ForwardSweep {
                         find_nan, rings_[slot], rows_[slot]);
         for (const QueuedBox& queued : run) {
           pool(BoxTask{slot, queued.k, regions_.box<float>(boxes, queued.k), queued.footprint,
-                       block, rows});
+                       bin_rows, block, rows});
         }
       }
     });

@@ -64,8 +64,7 @@ class RoiAlignBackward {
 
  private:
   Range nth_band(int64_t map, int64_t index, int64_t count) const {
-    const int64_t height = regions_.maps[map / regions_.batch].height;
-    return {index * height / count, (index + 1) * height / count};
+    return nth_share(index, count, regions_.maps[map / regions_.batch].height);
   }
 
   // Such a map is zeroed first, in long runs of memory, which a channel block does not have.

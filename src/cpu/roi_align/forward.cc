@@ -45,11 +45,12 @@ class RoiAlign {
 
  private:
   PerBin<RowSample> look_up_rows(const BoxTask& task, const SampleTable& ys) const {
-    RowSample* next = row_samples_[task.slot];
-    for (const Sample<float>& y : ys.all()) {
+    for (int32_t i = ys.starts[task.bin_rows.begin]; i < ys.starts[task.bin_rows.end]; ++i) {
+      const Sample<float>& y = ys.items[i];
       task.rows.require(y.low);
       task.rows.require(y.high);
-      *next++ = {task.rows[y.low], task.rows[y.high], y.low_weight, y.high_weight};
+      row_samples_[task.slot][i] = {task.rows[y.low], task.rows[y.high], y.low_weight,
+                                    y.high_weight};
     }
     return {row_samples_[task.slot], ys.starts, ys.bins};
   }
@@ -70,8 +71,8 @@ class RoiAlign {
     const BlockOfTensor result = block_of_box(regions_, task.k, task.block);
     BinPrefetch prefetch(out, result);
     float* const tile = tiles_[task.slot];
-    for (int64_t bin_y = 0; bin_y < regions_.bins_y; bin_y += tile_rows_) {
-      const Range bin_rows{bin_y, std::min(bin_y + tile_rows_, regions_.bins_y)};
+    for (int64_t bin_y = task.bin_rows.begin; bin_y < task.bin_rows.end; bin_y += tile_rows_) {
+      const Range bin_rows{bin_y, std::min(bin_y + tile_rows_, task.bin_rows.end)};
       with_cell_shape<kRoiAlignBlock>(pitch, [&]<class Shape>(Shape) {
         if constexpr (std::is_same_v<Shape, LoneChannel>) {
           align_bin_lanes(ys, lanes, value, bin_rows, tile);

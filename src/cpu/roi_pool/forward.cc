@@ -41,7 +41,7 @@ class RoiPool {
       columns[bin] = bins.x.cells(bin);
       tile.widest = std::max(tile.widest, columns[bin].size());
     }
-    const Range box_rows = task.footprint.rows;
+    const Range box_rows = intersection(task.footprint.rows, bins.y.cells(task.bin_rows));
     for (int64_t row = box_rows.begin; row < box_rows.end; ++row) task.rows.require(row);
 
     const int64_t pitch = task.block.pitch();
@@ -49,8 +49,8 @@ class RoiPool {
     const BlockOfTensor indices{problem_.index_dtype, problem_.indices, regions_.bins_x, task.k,
                                 task.block};
     BinPrefetch prefetch(data.out, result);
-    for (int64_t bin_y = 0; bin_y < regions_.bins_y; bin_y += tile_rows_) {
-      tile.bin_rows = {bin_y, std::min(bin_y + tile_rows_, regions_.bins_y)};
+    for (int64_t bin_y = task.bin_rows.begin; bin_y < task.bin_rows.end; bin_y += tile_rows_) {
+      tile.bin_rows = {bin_y, std::min(bin_y + tile_rows_, task.bin_rows.end)};
       with_cell_shape<kUsualBlock>(pitch,
                                    [&](auto shape) { find_maxima(shape, task, tile, prefetch); });
       result.store_rows(tile.values, pitch, data.out, tile.bin_rows);

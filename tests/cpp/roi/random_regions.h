@@ -69,14 +69,19 @@ inline RandomRegions regions_of(Random& random, const Dims& map, int64_t count, 
 }
 
 /// In turn: boxes too tall for the widest block's ring, a row too wide for 16-column stretches, a
-/// map too large for vectors across channels, more bins than a tile holds, and maps that
-/// the boxes barely touch.
+/// map too large for vectors across channels, more bins than a tile holds, one box for all the
+/// threads, and maps that the boxes barely touch.
 inline std::vector<RandomRegions> oversized_regions(Random& random) {
   return {regions_of(random, {1, 65, 130, 260}, 10, {3, 4}),
           regions_of(random, {2, 5, 3, 2500}, 30, {2, 9}),
           regions_of(random, {1, 4, 1450, 1450}, 2, {2, 3}),
           regions_of(random, {1, 33, 20, 30}, 3, {37, 41}),
           regions_of(random, {1, 2, 40, 50}, 4, {130, 70}),
+          {DType::kFloat32,
+           {1, 1, 90, 70},
+           {101, 67},
+           1.0,
+           {DType::kFloat32, {1, 5}, {0, 3, -5, 61, 84}}},
           {DType::kFloat16,
            {2, 35, 60, 90},
            {3, 3},
