@@ -26,47 +26,39 @@ TileShape scatter_shape(const Windows& windows, Lanes lanes, int slots) {
 class FromIndices {
  public:
   FromIndices(const MaxPoolBackwardProblem& problem, int slots, Arena& arena)
-      : FromIndices(problem, lanes_for(problem.windows, problem.grad_input),
-                    useful_slots(problem.windows, slots), arena) {}
+      : problem_(problem),
+        slots_(useful_slots(problem.windows, slots)),
+        lanes_(lanes_for(problem.windows, problem.grad_input)),
+        shape_(scatter_shape(problem.windows, lanes_, slots_)),
+        bands_({problem.windows, problem.dtype, problem.grad_output, problem.grad_input}, lanes_,
+               shape_, slots_, arena),
+        choices_(arena.take_per_slot<int32_t>(slots_, shape_.size() + kLanes)) {}
 
   void run(const MaxPoolBackwardProblem::Data& data, const RunContext& context) const {
-    if (problem_.index_kind == IndexKind::kWindow) list_taps(problem_.windows, taps_);
-    std::atomic<bool> has_strays{false};
-    const auto add_tile = [&](const Scatter& scatter, int /*slot*/) {
-      if (!add(scatter, data.indices)) has_strays.store(true, std::memory_order_relaxed);
+    const Choice choice = problem_.index_kind == IndexKind::kPlane ? Choice::kCell : Choice::kTap;
+    std::atomic<bool> has_stray{false};
+    const auto add_tile = [&](const Scatter& scatter, int slot) {
+      int32_t* const choices = choices_[slot];
+      load_index_tile(data.indices, {problem_.index_dtype, problem_.indices, lanes_}, scatter.tile,
+                      choices);
+      if (scatter.add(choice, choices) || choice != Choice::kCell) return;
+      if (scatter.has_stray(choices)) has_stray = true;
     };
     bands_.run(data.grad_output, data.grad_input, context.executor, std::cref(add_tile));
     // No forward pass gives an index outside its window, but a caller may.
-    if (has_strays) {
+    if (has_stray) {
       bands_.run(data.grad_output, data.grad_input, context.executor, std::cref(add_tile),
                  GradientBands::Search::kEverywhere);
     }
   }
 
  private:
-  FromIndices(const MaxPoolBackwardProblem& problem, Lanes lanes, int slots, Arena& arena)
-      : problem_(problem),
-        bands_({problem.windows, problem.dtype, problem.grad_output, problem.grad_input}, lanes,
-               scatter_shape(problem.windows, lanes, slots), slots, arena),
-        taps_(arena.take<TapOffset>(
-            problem.index_kind == IndexKind::kWindow ? problem.windows.taps() + 1 : 0)) {}
-
-  bool add(const Scatter& scatter, const void* indices) const {
-    const auto as = [&]<class Index>(Index) -> TileData<Index> {
-      return {static_cast<const Index*>(indices) + scatter.tile.offset_in(problem_.indices),
-              problem_.indices};
-    };
-    switch (problem_.index_dtype) {
-      case DType::kUInt8: scatter.by_tap(as(uint8_t{}), taps_); return true;
-      case DType::kUInt16: scatter.by_tap(as(uint16_t{}), taps_); return true;
-      case DType::kInt32: return scatter.by_cell(as(int32_t{}));
-      default: return scatter.by_cell(as(int64_t{}));
-    }
-  }
-
   const MaxPoolBackwardProblem& problem_;
+  int slots_;
+  Lanes lanes_;
+  TileShape shape_;
   GradientBands bands_;
-  TapOffset* taps_;
+  PerSlot<int32_t> choices_;
 };
 
 // Finds the maxima of a tile and scatters its gradients at once, so no index leaves the cache.
@@ -82,11 +74,10 @@ class FromInput {
                pool_.lanes(), pool_.tile_shape(), slots_, arena) {}
 
   void run(const MaxPoolGradProblem::Data& data, const RunContext& context) const {
-    bands_.run(data.grad_output, data.grad_input, context.executor,
-               [&](const Scatter& scatter, int slot) {
-                 scatter.by_offset({pool_.find_maxima(data.x, scatter.tile, slot).indices,
-                                    scatter.tile.dense_strides(pool_.lanes())});
-               });
+    bands_.run(
+        data.grad_output, data.grad_input, context.executor, [&](const Scatter& scatter, int slot) {
+          scatter.add(Choice::kOffset, pool_.find_maxima(data.x, scatter.tile, slot).indices);
+        });
   }
 
  private:
@@ -98,10 +89,10 @@ class FromInput {
 }  // namespace
 
 KernelChoice<MaxPoolBackwardProblem> choose(const MaxPoolBackwardProblem& problem) {
-  const bool can_list_taps =
-      problem.windows.taps() <= UINT16_MAX && has_narrow_indices(problem.windows);
-  if (!widens_to_float32(problem.dtype)) return {};
-  if (problem.index_kind == IndexKind::kWindow && !can_list_taps) return {};
+  if (!widens_to_float32(problem.dtype) || !has_narrow_indices(problem.windows) ||
+      (problem.index_kind == IndexKind::kWindow && problem.windows.taps() > kMostTaps)) {
+    return {};
+  }
   return kernel_of<FromIndices, MaxPoolBackwardProblem>(POOLKIT_KERNEL_NAME("banded_scatter"));
 }
 

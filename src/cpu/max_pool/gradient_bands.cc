@@ -5,6 +5,7 @@
 
 #include "core/parallel.h"
 #include "cpu/max_pool/tile_copy.h"
+#include "cpu/max_pool/tiling.h"
 
 namespace poolkit::cpu::POOLKIT_TARGET {
 namespace {
@@ -12,13 +13,30 @@ namespace {
 // All empirical. Sums in scratch should stay in the level-2 cache; but a window on a cut is met
 // twice, so a band is several times as thick as the overlap.
 constexpr int64_t kScratchSums = 1 << 15;
+constexpr int64_t kMostScratchSums = 1 << 18;
 constexpr int64_t kBandsPerSlot = 4;
 constexpr int64_t kOverlapsPerBand = 4;
+// Sums to prefetch for each window, while the additions keep the memory idle.
+constexpr int64_t kMostLookAhead = 4;
+// Threads must not write the same cache line.
+constexpr int64_t kChannelsInLine = 32;
 
-// Whether a cell's offset is its plane index times the stride of a column.
-bool has_even_cells(const Windows& windows, const Strides& strides) {
-  return (windows.h.in == 1 || strides.h == windows.w.in * strides.w) &&
-         (windows.d.in == 1 || strides.d == windows.h.in * windows.w.in * strides.w);
+// That takes float32 cells at their plane index times a stride, within the reach of Sums.
+bool can_sum_in_place(const GradientBands::Tensors& tensors, Lanes lanes, int64_t channels) {
+  const Windows& windows = tensors.windows;
+  const Strides& strides = tensors.grad_input;
+  return tensors.dtype == DType::kFloat32 && is_contiguous(lanes, strides) && strides.c > 0 &&
+         strides.w > 0 && (windows.h.in == 1 || strides.h == windows.w.in * strides.w) &&
+         (windows.d.in == 1 || strides.d == windows.h.in * windows.w.in * strides.w) &&
+         (channels - 1) * strides.c + (windows.in_plane() - 1) * strides.w <= INT32_MAX;
+}
+
+// Whether a tile lies in a tensor just as it would in scratch.
+bool is_dense(const Tile& tile, Lanes lanes, const Strides& strides) {
+  const Strides dense = tile.dense_strides(lanes);
+  return (tile.channels.size() == 1 || strides.c == dense.c) &&
+         (tile.rows.size() == 1 || strides.h == dense.h) &&
+         (tile.columns.size() == 1 || strides.w == dense.w);
 }
 
 // Windows with no real cell go to the band at their end of the axis.
@@ -45,33 +63,63 @@ GradientBands::GradientBands(const Tensors& tensors, Lanes lanes, const TileShap
       lanes_(lanes),
       shape_(shape),
       slots_(slots),
-      in_place_(tensors.dtype == DType::kFloat32 && is_contiguous(lanes, tensors.grad_input) &&
-                has_even_cells(tensors.windows, tensors.grad_input)) {
-  const Windows& windows = tensors.windows;
-  const int64_t blocks = windows.batch * ceil_div(windows.channels, shape.channels);
-  const int64_t share =
-      ceil_div(windows.in_plane(), slots == 1 ? 1 : ceil_div(slots * kBandsPerSlot, blocks));
-  cut_bands(in_place_ ? share : std::min(share, ceil_div(kScratchSums, shape.channels)));
-  if (!in_place_) {
-    const int64_t cells = std::min(d_.size, windows.d.in) * std::min(h_.size, windows.h.in) *
-                          std::min(w_.size, windows.w.in);
-    sums_ = arena.take_per_slot<float>(slots, cells * shape.channels);
+      in_place_(can_sum_in_place(tensors, lanes, shape.channels)) {
+  divide_work();
+  if (!in_place_) sums_ = arena.take_per_slot<float>(slots, band_size());
+  gradients_ = arena.take_per_slot<float>(slots, shape_.size());
+  places_ = arena.take_per_slot<int32_t>(slots, shape_.size() + kLanes);
+}
+
+// Starts from the tiles' channels and thick bands, and gives up first one and then the other until
+// the scratch is reasonable and the threads have equal shares.
+void GradientBands::divide_work() {
+  const Windows& windows = tensors_.windows;
+  const int64_t unit = lanes_ == Lanes::kRow ? 1 : kChannelsInLine;
+  for (int64_t overlaps = kOverlapsPerBand;;) {
+    const int64_t blocks = windows.batch * ceil_div(windows.channels, shape_.channels);
+    const int64_t share =
+        ceil_div(windows.in_plane(), slots_ == 1 ? 1 : ceil_div(slots_ * kBandsPerSlot, blocks));
+    cut_bands(in_place_ ? share : std::min(share, ceil_div(kScratchSums, shape_.channels)),
+              overlaps);
+
+    const int64_t size = in_place_ ? 0 : band_size();
+    const bool is_even = count_bands() % slots_ == 0 || count_bands() >= slots_ * kBandsPerSlot;
+    if (size <= kMostScratchSums && is_even) return;
+    if (shape_.channels > unit) {
+      shape_.channels = round_up(shape_.channels / 2, unit);
+    } else if (overlaps > 1) {
+      overlaps /= 2;
+    } else if (size > 16 * kMostScratchSums && shape_.channels > 1) {
+      shape_.channels /= 2;
+    } else {
+      return;
+    }
   }
-  if (tensors.dtype != DType::kFloat32)
-    gradients_ = arena.take_per_slot<float>(slots, shape.size());
+}
+
+int64_t GradientBands::band_size() const {
+  const Windows& windows = tensors_.windows;
+  return shape_.channels * std::min(d_.size, windows.d.in) * std::min(h_.size, windows.h.in) *
+         std::min(w_.size, windows.w.in);
+}
+
+int64_t GradientBands::count_bands() const {
+  const Windows& windows = tensors_.windows;
+  return windows.batch * ceil_div(windows.channels, shape_.channels) * d_.count * h_.count *
+         w_.count;
 }
 
 // Cuts bands of about `cells`. They must be ranges of plane indices, so an axis is cut only if
 // those outside it are cut into single cells.
-void GradientBands::cut_bands(int64_t cells) {
+void GradientBands::cut_bands(int64_t cells, int64_t overlaps) {
   const Windows& windows = tensors_.windows;
   bool may_cut = true;
   const auto cut = [&](const WindowAxis& axis, int64_t cells_per_step) -> Cuts {
     if (!may_cut || axis.in == 1) return {axis.in, 0, 1};
     if (axis.span() == 1 && cells < cells_per_step) return {1, 0, axis.in};
     may_cut = false;
-    const int64_t least = std::max({cells / cells_per_step, kOverlapsPerBand * overlap(axis),
-                                    std::min(axis.span(), axis.stride)});
+    const int64_t least = std::max(
+        {cells / cells_per_step, overlaps * overlap(axis), std::min(axis.span(), axis.stride)});
     if (least >= axis.in) return {axis.in, 0, 1};
     if (axis.stride > least) return {least, 0, ceil_div(axis.in, least)};
     const int64_t shift = axis.pad % axis.stride;
@@ -128,14 +176,14 @@ void GradientBands::clear(Sums& sums, int64_t channels, int64_t end) const {
   sums.cells.end = end;
 }
 
-TileData<float> GradientBands::gradients_of(const Tile& tile, const void* grad_output,
-                                            int slot) const {
+const float* GradientBands::gradients_of(const Tile& tile, const void* grad_output,
+                                         int slot) const {
   const Strides& strides = tensors_.grad_output;
-  if (tensors_.dtype == DType::kFloat32) {
-    return {static_cast<const float*>(grad_output) + tile.offset_in(strides), strides};
+  if (tensors_.dtype == DType::kFloat32 && is_dense(tile, lanes_, strides)) {
+    return static_cast<const float*>(grad_output) + tile.offset_in(strides);
   }
   load_tile(grad_output, {tensors_.dtype, strides, lanes_}, tile, gradients_[slot]);
-  return {gradients_[slot], tile.dense_strides(lanes_)};
+  return gradients_[slot];
 }
 
 void GradientBands::store(const Band& band, const Sums& sums, void* grad_input) const {
@@ -155,9 +203,11 @@ void GradientBands::store(const Band& band, const Sums& sums, void* grad_input) 
 void GradientBands::run(const void* grad_output, void* grad_input, const Executor& executor,
                         const AddTile& add_tile, Search search) const {
   const Windows& windows = tensors_.windows;
-  const int64_t tasks =
-      windows.batch * ceil_div(windows.channels, shape_.channels) * d_.count * h_.count * w_.count;
-  parallel_for(executor, slots_, tasks, [&](int64_t task, int slot) {
+  const int64_t cells_per_window = windows.in_plane() / windows.out_plane();
+  const int64_t look_ahead = in_place_ && exceeds_cache(windows, tensors_.dtype)
+                                 ? std::min(cells_per_window, kMostLookAhead)
+                                 : 0;
+  parallel_for(executor, slots_, count_bands(), [&](int64_t task, int slot) {
     const Band band = this->band(task);
     const int64_t end = windows.plane_index({band.d.end - 1, band.h.end - 1, band.w.end});
     Sums sums = sums_of(band, grad_input, slot);
@@ -179,7 +229,9 @@ void GradientBands::run(const void* grad_output, void* grad_input, const Executo
               windows.plane_index({last_cell(windows.d, d), last_cell(windows.h, tile.rows.end - 1),
                                    last_cell(windows.w, tile.columns.end - 1)});
           clear(sums, band.channels.size(), std::min(last + 1, end));
-          add_tile({windows, lanes_, tile, gradients_of(tile, grad_output, slot), sums}, slot);
+          add_tile({windows, lanes_, tile, gradients_of(tile, grad_output, slot), sums,
+                    places_[slot], look_ahead},
+                   slot);
         }
       }
     }

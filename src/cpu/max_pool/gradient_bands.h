@@ -25,7 +25,7 @@ class GradientBands {
   /// Which windows a band meets: those that touch it, or all of its channels'.
   enum class Search { kNearby, kEverywhere };
 
-  /// Picks the way of scattering that suits the kernel's indices, and calls it.
+  /// Finds the choices of the scatter's tile, and passes them to it.
   using AddTile = std::function<void(const Scatter& scatter, int slot)>;
 
   /// `shape` keeps the scan order.
@@ -42,11 +42,14 @@ class GradientBands {
   };
   struct Band;
 
-  void cut_bands(int64_t cells);
+  void divide_work();
+  void cut_bands(int64_t cells, int64_t overlaps);
+  int64_t band_size() const;
+  int64_t count_bands() const;
   Band band(int64_t task) const;
   Sums sums_of(const Band& band, void* grad_input, int slot) const;
   void clear(Sums& sums, int64_t channels, int64_t end) const;
-  TileData<float> gradients_of(const Tile& tile, const void* grad_output, int slot) const;
+  const float* gradients_of(const Tile& tile, const void* grad_output, int slot) const;
   void store(const Band& band, const Sums& sums, void* grad_input) const;
 
   Tensors tensors_;
@@ -57,6 +60,7 @@ class GradientBands {
   bool in_place_;
   Cuts d_{}, h_{}, w_{};
   PerSlot<float> sums_, gradients_;
+  PerSlot<int32_t> places_;
 };
 
 }  // namespace poolkit::cpu::POOLKIT_TARGET

@@ -6,6 +6,7 @@
 #include "core/element.h"
 #include "cpu/max_pool/sweep.h"
 #include "cpu/max_pool/sweep_loops.h"
+#include "cpu/simd/hints.h"
 #include "cpu/simd/storage.h"
 
 POOLKIT_SIMD_BEGIN
@@ -24,37 +25,34 @@ class IndexedMaximum {
   using Tag = D;
   using From = T;
   using To = float;
+  static constexpr bool kReadsInput = !kFromScratch;
   struct Result {
     Values value;
     Indices index;
   };
 
-  explicit IndexedMaximum(const Sweep& sweep)
-      : first_index_(hn::Set(DU(), sweep.first_index)),
-        index_step_(hn::Set(DU(), sweep.index_step)),
-        pitch_(sweep.tap_pitch),
-        index_offset_(sweep.index_offset) {}
+  explicit IndexedMaximum(const Sweep& sweep) : sweep_(sweep), index_offset_(sweep.index_offset) {}
 
   template <class Taps>
-  HWY_INLINE Result combine(const std::byte* from, Taps taps) const {
-    if (taps == 0) {
+  HWY_INLINE Result combine(const std::byte* from, const Taps& taps) const {
+    if (taps.empty()) {
       return {hn::Set(D(), -std::numeric_limits<float>::infinity()), hn::Set(DU(), kNoIndex)};
     }
     Values best = value_at(from);
     Values sum = best;
-    for (int64_t tap = 1; tap < taps; ++tap) {
-      const Values value = value_at(from + tap * pitch_);
+    taps.for_each_later([&](int64_t offset, uint32_t /*index*/) POOLKIT_INLINE_LAMBDA {
+      const Values value = value_at(from + offset);
       best = hn::Max(best, value);
       sum = hn::Add(sum, value);
-    }
-    Indices offset = first_index_;
-    Indices least = index_if_equal(from, offset, best);
-    for (int64_t tap = 1; tap < taps; ++tap) {
-      offset = hn::Add(offset, index_step_);
-      least = hn::Min(least, index_if_equal(from + tap * pitch_, offset, best));
-    }
-    if (HWY_LIKELY(hn::AllFalse(D(), hn::IsNaN(sum)))) return {best, least};
-    return with_nans({best, least}, from, taps);
+    });
+    if (HWY_UNLIKELY(!hn::AllFalse(D(), hn::IsNaN(sum))))
+      return combine_with_nans(from, AnyTaps(sweep_));
+
+    Indices least = index_if_equal(from, taps.first_index(), best);
+    taps.for_each_later([&](int64_t offset, uint32_t index) POOLKIT_INLINE_LAMBDA {
+      least = hn::Min(least, index_if_equal(from + offset, index, best));
+    });
+    return {best, least};
   }
 
   HWY_INLINE Result even_lanes(Result lower, Result upper) const {
@@ -69,37 +67,41 @@ class IndexedMaximum {
 
  private:
   static HWY_INLINE Values value_at(const std::byte* tap) {
-    return load_wide(D(), elements<T>(tap));
+    return in_register(load_wide(D(), elements<T>(tap)));
   }
 
-  HWY_INLINE Indices index_at(const std::byte* tap, Indices offset) const {
-    if constexpr (!kFromScratch) return offset;
-    return hn::Add(offset, hn::LoadU(DU(), elements<uint32_t>(tap + index_offset_)));
+  HWY_INLINE Indices index_at(const std::byte* tap, uint32_t index) const {
+    const Indices own = hn::Set(DU(), index);
+    if constexpr (!kFromScratch) return own;
+    return hn::Add(own, hn::LoadU(DU(), elements<uint32_t>(tap + index_offset_)));
   }
 
   // All ones in the other lanes.
-  HWY_INLINE Indices index_if_equal(const std::byte* tap, Indices offset, Values best) const {
+  HWY_INLINE Indices index_if_equal(const std::byte* tap, uint32_t index, Values best) const {
     const Values differs = hn::VecFromMask(D(), hn::Ne(value_at(tap), best));
-    return hn::Or(index_at(tap, offset), hn::BitCast(DU(), differs));
+    return hn::Or(index_at(tap, index), hn::BitCast(DU(), differs));
   }
 
-  // Corrects the lanes in which some tap is NaN.
-  HWY_INLINE Result with_nans(Result result, const std::byte* from, int64_t taps) const {
-    Indices offset = first_index_;
-    Indices greatest = hn::Zero(DU());
-    for (int64_t tap = 0; tap < taps; ++tap, from += pitch_) {
-      const Values value = value_at(from);
-      const auto is_nan = hn::RebindMask(DU(), hn::IsNaN(value));
-      greatest = hn::Max(greatest, hn::IfThenElseZero(is_nan, index_at(from, offset)));
-      result = {hn::IfThenElse(hn::IsNaN(value), value, result.value),
-                hn::IfThenElse(is_nan, greatest, result.index)};
-      offset = hn::Add(offset, index_step_);
-    }
-    return result;
+  // The whole rule, a tap at a time.
+  template <class Taps>
+  HWY_INLINE Result combine_with_nans(const std::byte* from, const Taps& taps) const {
+    Result best{value_at(from), index_at(from, taps.first_index())};
+    taps.for_each_later([&](int64_t offset, uint32_t own) POOLKIT_INLINE_LAMBDA {
+      const Values value = value_at(from + offset);
+      const Indices index = index_at(from + offset, own);
+      const auto is_earlier = hn::RebindMask(D(), hn::Lt(index, best.index));
+      const auto as_number =
+          hn::Or(hn::Gt(value, best.value), hn::And(hn::Eq(value, best.value), is_earlier));
+      const auto as_nan = hn::AndNot(hn::And(hn::IsNaN(best.value), is_earlier), hn::IsNaN(value));
+      const auto wins = hn::Or(as_number, as_nan);
+      best = {hn::IfThenElse(wins, value, best.value),
+              hn::IfThenElse(hn::RebindMask(DU(), wins), index, best.index)};
+    });
+    return best;
   }
 
-  Indices first_index_, index_step_;
-  int64_t pitch_, index_offset_;
+  const Sweep& sweep_;
+  int64_t index_offset_;
 };
 
 template <class T>
@@ -110,13 +112,24 @@ struct From {
 template <class D>
 using FromScratch = IndexedMaximum<D, float, true>;
 
-constexpr int64_t kMostUnrolled = 4;
+template <class... More>
+using Lines = Unrolled<TapGrid<2>, TapGrid<3>, TapGrid<4>, More...>;
 
 template <class T>
-constexpr Reduction kReduction{kLanes, sizeof(float),
-                               kSweepFunctions<From<T>::template Input, float, kMostUnrolled>,
-                               kSweepFunctions<FromScratch, float, kMostUnrolled>,
-                               kSweepFunctions<FromScratch, float, kMostUnrolled, true>};
+constexpr auto kInput =
+    kInputSweeps<From<T>::template Input, float,
+                 Lines<TapGrid<1>, TapGrid<2, 2>, TapGrid<3, 2>, TapGrid<3, 3>>>;
+constexpr auto kScratch = kScratchSweeps<FromScratch, float, Lines<TapGrid<0>, TapGrid<5>>,
+                                         Unrolled<TapGrid<2>, TapGrid<3>>>;
+
+template <class T>
+constexpr Reduction kReduction{.vector = kLanes,
+                               .cell_size = sizeof(float),
+                               .grid_side = 3,
+                               .first = kInput<T>,
+                               .middle = kScratch,
+                               .last = kScratch,
+                               .only = kInput<T>};
 
 }  // namespace
 

@@ -1,53 +1,49 @@
-// Adds the gradients of a tile of windows to the cells that they chose, one by one and in scan
-// order. That costs the same for any window, where vectors would pay for every tap.
+// Adds the gradients of a tile of windows to the cells that they chose. Vectors work out the
+// addresses; the additions go one by one and in scan order, at the same cost for any window.
 #pragma once
 
 #include <cstdint>
 
 #include "cpu/max_pool/tile.h"
+#include "cpu/simd/target.h"
 
-namespace poolkit::cpu::POOLKIT_TARGET {
-
-/// The part of a tensor or of scratch that belongs to a tile, from its first element.
-template <class T>
-struct TileData {
-  const T* first;
-  Strides strides;
-};
+POOLKIT_SIMD_BEGIN
 
 /// The sums of a tile's channels over a range of plane indices. Other cells are someone else's.
+/// Every sum is less than 2^31 elements after the first.
 struct Sums {
   float* first;
   int64_t channel_stride, cell_stride;
   Range cells;
 };
 
-/// Where a tap lies from the first tap of its window.
-struct TapOffset {
-  int32_t cells, rows, columns;
+/// What names a window's chosen cell. A negative number names none.
+enum class Choice {
+  kCell,    ///< Its plane index.
+  kOffset,  ///< Its plane index, less that of the window's first tap.
+  kTap,     ///< Its window index, below kMostTaps.
 };
 
+/// Beyond this, dividing in float32 would not be exact.
+inline constexpr int64_t kMostTaps = 1 << 20;
+
+/// Arrays are dense copies of the tile, followed by room for a vector.
 struct Scatter {
   const Windows& windows;
   Lanes lanes;
   const Tile& tile;
-  TileData<float> gradients;
+  const float* gradients;  ///< Needs no room after it.
   Sums sums;
+  int32_t* scratch;
+  /// For each window, this many sums after `sums.cells` are prefetched, since they come next.
+  int64_t look_ahead;
 
-  /// From what SeparablePool finds when it counts cells.
-  void by_offset(TileData<uint32_t> offsets) const;
+  /// Returns whether every window's cell was among the sums.
+  bool add(Choice choice, const int32_t* choices) const;
 
-  /// From kWindow indices. `taps` has an entry for every index, and one before them for "none".
-  template <class Index>
-  void by_tap(TileData<Index> indices, const TapOffset* taps) const;
-
-  /// From kPlane indices. Returns false if one lies outside both `sums` and its own window, so that
-  /// the cell's owner may never hear of it.
-  template <class Index>
-  bool by_cell(TileData<Index> indices) const;
+  /// Whether some plane index lies outside its own window, so that the cell's owner may never hear
+  /// of it.
+  bool has_stray(const int32_t* cells) const;
 };
 
-/// Fills the table that by_tap() reads: windows.taps() + 1 entries.
-void list_taps(const Windows& windows, TapOffset* taps);
-
-}  // namespace poolkit::cpu::POOLKIT_TARGET
+POOLKIT_SIMD_END

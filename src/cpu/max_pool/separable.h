@@ -1,28 +1,16 @@
-// Finds the maxima of a tile one axis at a time: depth, then rows, then columns. Each pass leaves
-// less for the next, and only the last, in a planar tile, has to move values between lanes.
-//
-// A long window is the maximum of a few shorter ones, which may overlap. So its axis takes several
-// passes of three or four taps, and the cost grows with the logarithm of the kernel size.
+// Plans the passes of passes.h for a problem, and owns their scratch. The forward kernels and the
+// gradient that starts from the input all find their maxima through it.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
 
 #include "core/arena.h"
-#include "cpu/max_pool/sweep.h"
+#include "cpu/max_pool/passes.h"
 #include "cpu/max_pool/tile.h"
 #include "cpu/max_pool/tiling.h"
 
 namespace poolkit::cpu::POOLKIT_TARGET {
-
-/// A box of elements whose last axis is contiguous. Pitches are in bytes.
-struct Block {
-  std::byte* first;
-  Triple extent;
-  Triple pitch;
-  /// Elements after each run that may be overwritten.
-  int64_t slack = 0;
-};
 
 class SeparablePool {
  public:
@@ -33,10 +21,10 @@ class SeparablePool {
   };
   enum class Purpose { kValues, kIndices, kIndicesInScanOrder };
 
-  /// A dense copy of a tile in scratch.
+  /// Dense copies of a tile, each followed by room for a vector.
   struct Maxima {
     const float* values;
-    const uint32_t* indices;
+    const int32_t* indices;  ///< Negative for a window with no real cell.
   };
 
   static bool accepts(const Input& input, Purpose purpose);
@@ -44,7 +32,7 @@ class SeparablePool {
   /// `index_steps` say how much a maximum's index grows with each tap along an axis.
   SeparablePool(const Input& input, Purpose purpose, Point index_steps, int slots, Arena& arena);
 
-  Lanes lanes() const { return needs_.lanes; }
+  Lanes lanes() const { return plan_.lanes; }
   const TileShape& tile_shape() const { return shape_; }
 
   /// For kValues. `out` is contiguous the same way as the input.
@@ -55,16 +43,8 @@ class SeparablePool {
   Maxima find_maxima(const void* x, const Tile& tile, int slot) const;
 
  private:
-  class Passes;
-
-  Input input_;
-  TileNeeds needs_;
+  PassPlan plan_;
   TileShape shape_;
-  Point index_steps_;
-  /// How far from its start the input may be read, or 0 if it has gaps.
-  int64_t readable_bytes_;
-  /// A slot has two buffers that take turns, and, if it tracks indices, two more for those.
-  int64_t buffer_bytes_;
   PerSlot<std::byte> scratch_;
 };
 

@@ -1,6 +1,7 @@
 #include "cpu/max_pool/sweep.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "core/arithmetic.h"
 
@@ -41,7 +42,9 @@ int64_t stretchable_runs(const Sweep& sweep, const SweepBounds& bounds) {
   }
   if (bounds.readable_bytes <= 0) return 0;
   const int64_t first_end = (sweep.outer.count - 1) * sweep.outer.from_pitch +
-                            (sweep.taps - 1) * sweep.tap_pitch + bounds.vector * bounds.from_size;
+                            (sweep.along.count - 1) * sweep.along.pitch +
+                            (sweep.across.count - 1) * sweep.across.pitch +
+                            bounds.vector * bounds.from_size;
   while (runs > 0 && first_end + (runs - 1) * sweep.inner.from_pitch > bounds.readable_bytes) {
     --runs;
   }
@@ -53,15 +56,18 @@ int64_t stretchable_runs(const Sweep& sweep, const SweepBounds& bounds) {
 bool run_sweep(const SweepFunctions& functions, Sweep& sweep, const SweepBounds& bounds) {
   if (sweep.length == 0 || sweep.inner.count == 0 || sweep.outer.count == 0) return true;
   merge_loops(sweep, bounds);
-  if (sweep.lane_step > 2) return functions.by_element(sweep);
-  if (sweep.length >= bounds.vector) return functions.by_vector(sweep);
+  if (sweep.along.count < sweep.across.count) std::swap(sweep.along, sweep.across);
+  if (sweep.across.count == 0) sweep.along.count = std::exchange(sweep.across.count, 1);
+  if (sweep.lane_step > 2) return functions.pick(sweep);
+  const auto by_vector = sweep.lane_step == 2 ? functions.by_even_lanes : functions.by_vector;
+  if (sweep.length >= bounds.vector) return by_vector(sweep);
 
   const int64_t length = sweep.length;
   const int64_t runs = sweep.inner.count;
   const int64_t stretched = stretchable_runs(sweep, bounds);
   sweep.length = bounds.vector;
   sweep.inner.count = stretched;
-  const bool exact = stretched == 0 || functions.by_vector(sweep);
+  const bool exact = stretched == 0 || by_vector(sweep);
   if (stretched == runs) return exact;
 
   sweep.from += stretched * sweep.inner.from_pitch;

@@ -16,26 +16,33 @@ struct Sweep {
     int64_t count, from_pitch, to_pitch;
   };
 
+  struct Taps {
+    int64_t count, pitch;
+    int64_t index_step;  ///< What each tap adds to the index, where indices are tracked.
+  };
+  static constexpr Taps kOneTap{1, 0, 0};
+
   const std::byte* from;  ///< The first tap of the first element.
   std::byte* to;
   Loop outer, inner;
   int64_t length;     ///< Elements in a run of `to`.
   int64_t lane_step;  ///< Elements of `from` for each of them.
-  int64_t taps;       ///< With none, the result is that of padding.
-  int64_t tap_pitch;
-  DType dtype;  ///< Of the tensors.
-
-  /// Where indices are tracked, tap t adds first_index + t * index_step to its own.
-  uint32_t first_index, index_step;
+  /// A grid, usually of one line. With no taps, the result is that of padding.
+  Taps along, across;
+  uint32_t first_index;
+  DType dtype;           ///< Of the tensors.
   int64_t index_offset;  ///< From a value in scratch to its index.
+  /// How far beyond each tap to prefetch; 0 for not at all.
+  int64_t look_ahead;
 };
 
 /// Each function returns false if it met a NaN that it cannot carry.
 struct SweepFunctions {
   using Function = bool (*)(const Sweep&);
-  /// For runs of at least a vector. Only a last sweep may have a lane step, and that of 2.
-  Function by_vector;
+  Function by_vector;      ///< For runs of at least a vector.
+  Function by_even_lanes;  ///< The same, with a lane step of 2.
   Function by_element;
+  Function pick;  ///< By element, with one tap and any lane step.
 };
 
 /// What decides whether runs shorter than a vector can still use one.
@@ -49,11 +56,14 @@ struct SweepBounds {
 /// Does a sweep of any length, and uses it up.
 bool run_sweep(const SweepFunctions& functions, Sweep& sweep, const SweepBounds& bounds);
 
-/// A way of finding maxima: the sweeps from the input into scratch, within scratch, and out of it.
+/// A way of finding maxima.
 struct Reduction {
   int64_t vector;     ///< Elements in a vector.
   int64_t cell_size;  ///< Bytes of a value in scratch, and in the result.
-  SweepFunctions first, middle, last;
+  /// The longest side of a grid of taps that is quicker in one sweep than in two.
+  int64_t grid_side;
+  /// From the input into scratch, within scratch, from there to the result, and all in one.
+  SweepFunctions first, middle, last, only;
 };
 
 /// Values alone. The quick one may give up on a NaN; the exact one never does.

@@ -45,6 +45,7 @@ struct Tile {
   int64_t depth = 0;
   Range rows, columns;
 
+  int64_t size() const { return channels.size() * rows.size() * columns.size(); }
   Triple extent(Lanes lanes) const {
     return in_memory_order(lanes, channels.size(), rows.size(), columns.size());
   }

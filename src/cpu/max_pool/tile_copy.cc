@@ -10,6 +10,16 @@
 POOLKIT_SIMD_BEGIN
 namespace {
 
+template <class Visit>
+auto with_index_type(DType dtype, const Visit& visit) {
+  switch (dtype) {
+    case DType::kUInt8: return visit(uint8_t{});
+    case DType::kUInt16: return visit(uint16_t{});
+    case DType::kInt32: return visit(int32_t{});
+    default: return visit(int64_t{});
+  }
+}
+
 // Calls visit(matrix, offset in scratch) for as few and as wide matrices as cover a tile.
 template <class Visit>
 void for_each_matrix(const Tile& tile, const TileLayout& layout, const Visit& visit) {
@@ -29,6 +39,23 @@ void for_each_matrix(const Tile& tile, const TileLayout& layout, const Visit& vi
     return visit(matrix, 0);
   }
   for (int64_t i = 0; i < outer; ++i, matrix.offset += step[0]) visit(matrix, i * inner * run);
+}
+
+template <class Index>
+void load_indices(const void* tensor, const StridedMatrix& matrix, int32_t* to) {
+  const auto widened = [](Index index) {
+    return static_cast<int32_t>(static_cast<Index>(index + 1)) - 1;
+  };
+  const int64_t columns = matrix.columns;
+  for (int64_t row = 0; row < matrix.rows; ++row, to += columns) {
+    const Index* const from =
+        static_cast<const Index*>(tensor) + matrix.offset + row * matrix.row_stride;
+    if (matrix.column_stride == 1) {  // Apart, so that the compiler vectorises it.
+      std::transform(from, from + columns, to, widened);
+    } else {
+      for (int64_t i = 0; i < columns; ++i) to[i] = widened(from[i * matrix.column_stride]);
+    }
+  }
 }
 
 // Truncates, so that -1 becomes the largest value of an unsigned type.
@@ -128,6 +155,15 @@ void store_tile(const float* scratch, const Tile& tile, const TileLayout& layout
   });
 }
 
+void load_index_tile(const void* tensor, const TileLayout& layout, const Tile& tile,
+                     int32_t* scratch) {
+  const auto load =
+      with_index_type(layout.dtype, []<class Index>(Index) { return &load_indices<Index>; });
+  for_each_matrix(tile, layout, [&](const StridedMatrix& matrix, int64_t offset) {
+    load(tensor, matrix, scratch + offset);
+  });
+}
+
 Point index_steps(const Windows& windows, IndexKind kind) {
   if (!counts_cells(windows, kind)) {
     return {windows.window_index({.d = 1}), windows.window_index({.h = 1}), 1};
@@ -144,9 +180,8 @@ bool has_narrow_indices(const Windows& windows) {
   return padded_cells <= kNoIndex / 2;
 }
 
-void store_index_tile(const uint32_t* offsets, const Tile& tile, const Windows& windows,
+void store_index_tile(const int32_t* offsets, const Tile& tile, const Windows& windows,
                       IndexKind kind, const TileLayout& layout, void* tensor) {
-  const auto* const signed_offsets = reinterpret_cast<const int32_t*>(offsets);
   int64_t origin = 0;
   Triple steps{};
   if (counts_cells(windows, kind)) {
@@ -155,13 +190,11 @@ void store_index_tile(const uint32_t* offsets, const Tile& tile, const Windows& 
                               {tile.depth, tile.rows.begin, tile.columns.begin}, {});
     steps = in_memory_order(layout.lanes, plane, windows.h.stride * windows.w.in, windows.w.stride);
   } else if (kind != IndexKind::kWindow) {
-    return store_global(signed_offsets, tile, windows, kind, layout, tensor);
+    return store_global(offsets, tile, windows, kind, layout, tensor);
   }
-  const auto store = layout.dtype == DType::kUInt8    ? store_local<uint8_t>
-                     : layout.dtype == DType::kUInt16 ? store_local<uint16_t>
-                     : layout.dtype == DType::kInt32  ? store_local<int32_t>
-                                                      : store_local<int64_t>;
-  store(signed_offsets, tile, origin, steps, layout, tensor);
+  const auto store =
+      with_index_type(layout.dtype, []<class Index>(Index) { return &store_local<Index>; });
+  store(offsets, tile, origin, steps, layout, tensor);
 }
 
 POOLKIT_SIMD_END

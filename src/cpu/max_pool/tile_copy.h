@@ -18,6 +18,10 @@ struct TileLayout {
 void load_tile(const void* tensor, const TileLayout& layout, const Tile& tile, float* scratch);
 void store_tile(const float* scratch, const Tile& tile, const TileLayout& layout, void* tensor);
 
+/// An unsigned type's "none" becomes -1. Every index must fit.
+void load_index_tile(const void* tensor, const TileLayout& layout, const Tile& tile,
+                     int32_t* scratch);
+
 /// How much an index of this kind grows with each tap along an axis.
 Point index_steps(const Windows& windows, IndexKind kind);
 
@@ -25,7 +29,7 @@ Point index_steps(const Windows& windows, IndexKind kind);
 bool has_narrow_indices(const Windows& windows);
 
 /// Turns offsets from each window's first tap into indices of the given kind.
-void store_index_tile(const uint32_t* offsets, const Tile& tile, const Windows& windows,
+void store_index_tile(const int32_t* offsets, const Tile& tile, const Windows& windows,
                       IndexKind kind, const TileLayout& layout, void* tensor);
 
 POOLKIT_SIMD_END

@@ -7,11 +7,18 @@
 namespace poolkit::cpu::POOLKIT_TARGET {
 namespace {
 
-// All empirical, and counted in 32-byte vectors' worth of elements.
-constexpr int64_t kLevel1Vectors = 512;
-constexpr int64_t kLevel2Vectors = 8192;
+// All empirical. A tile's scratch, in vectors: enough to repay planning its sweeps. Planar tiles
+// are smaller because their sweeps over border rows jump from plane to plane.
+constexpr int64_t kPlanarTileVectors = 1024;
+constexpr int64_t kPixelTileVectors = 1536;
+// What a tile may grow to, and what it then aims for, so that long windows do little work twice.
+constexpr int64_t kMostTileVectors = 8192;
+constexpr int64_t kOverlapsPerTile = 8;
+// Runs shorter than these waste the hardware's prefetches.
 constexpr int64_t kChannelVectors = 8;
-constexpr int64_t kOverlapRatio = 8;
+constexpr int64_t kRowVectors = 128;
+
+// Elements of scratch beyond which a problem is left to the reference, which needs none.
 constexpr int64_t kMostScratch = 1 << 20;
 
 // The fewest windows whose own cells are `ratio` times those they share with the next tile.
@@ -22,14 +29,15 @@ int64_t windows_to_dilute(const WindowAxis& axis, int64_t ratio) {
 // The smallest shape that does little work twice, or the nearest to it within `limit`.
 TileShape least_shape(const Windows& windows, const TileNeeds& needs, int64_t limit) {
   for (int64_t thrift = 1;; thrift *= 2) {
-    const int64_t ratio = kOverlapRatio / thrift;
+    const int64_t ratio = kOverlapsPerTile / thrift;
     const int64_t vectors = std::max<int64_t>(kChannelVectors / thrift, 2);
     TileShape shape{
         needs.lanes == Lanes::kRow ? 1 : std::min(windows.channels, vectors * needs.vector),
         needs.keeps_input_rows ? windows_to_dilute(windows.h, ratio) : 1,
         windows_to_dilute(windows.w, ratio)};
     if (needs.lanes == Lanes::kRow && ratio > 0) {
-      shape.columns = std::min(windows.w.out, std::max(shape.columns, 16 * vectors * needs.vector));
+      const int64_t columns = kRowVectors * needs.vector / (thrift * windows.w.stride);
+      shape.columns = std::clamp(columns, shape.columns, windows.w.out);
     }
     if (needs.in_scan_order && shape.rows > 1) shape.columns = windows.w.out;
     if (ratio == 0 || scratch_size(windows, needs, shape) <= limit) return shape;
@@ -56,14 +64,16 @@ bool is_too_large_to_tile(const Windows& windows, const TileNeeds& needs) {
 TileShape choose_tile_shape(const Windows& windows, const TileNeeds& needs, int slots) {
   const TileShape whole{windows.channels, windows.h.out, windows.w.out};
   const auto size_of = [&](const TileShape& shape) { return scratch_size(windows, needs, shape); };
-  const int64_t target = kLevel1Vectors * needs.vector;
+  const int64_t target =
+      needs.vector * (needs.lanes == Lanes::kRow ? kPlanarTileVectors : kPixelTileVectors);
   if (size_of(whole) <= target) return whole;
 
   const int64_t share = saturating_mul(size_of(whole), windows.batch * windows.d.out) / slots;
   TileShape shape =
-      least_shape(windows, needs, std::clamp(share, target, kLevel2Vectors * needs.vector));
+      least_shape(windows, needs, std::clamp(share, target, kMostTileVectors * needs.vector));
 
-  // Grows one side as far as the target allows, in pieces of even size. Scratch is linear in each.
+  // Grows one side to about the target, in pieces of even size, and returns whether it is whole.
+  // Scratch is linear in each side.
   const auto grow = [&](int64_t TileShape::*side, int64_t multiple) {
     TileShape next = shape;
     ++(next.*side);
@@ -87,6 +97,11 @@ int useful_slots(const Windows& windows, int slots) {
   const int64_t planes = windows.batch * windows.channels;
   return poolkit::useful_slots(
       slots, saturating_mul(planes, saturating_add(windows.in_plane(), windows.out_plane())));
+}
+
+bool exceeds_cache(const Windows& windows, DType dtype) {
+  constexpr int64_t kCacheBytes = 16 << 20;  // Empirical.
+  return windows.batch * windows.channels * windows.in_plane() > kCacheBytes / size_of(dtype);
 }
 
 TileGrid::TileGrid(const Windows& windows, Lanes lanes, const TileShape& shape)

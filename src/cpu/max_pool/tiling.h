@@ -30,6 +30,9 @@ TileShape choose_tile_shape(const Windows& windows, const TileNeeds& needs, int 
 /// How many of `slots` a problem can keep busy.
 int useful_slots(const Windows& windows, int slots);
 
+/// Whether the input is likely to come from memory, so that prefetching repays its instructions.
+bool exceeds_cache(const Windows& windows, DType dtype);
+
 /// Every tile of a problem, numbered so that neighbours in memory follow each other.
 class TileGrid {
  public:

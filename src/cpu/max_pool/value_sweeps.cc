@@ -5,6 +5,7 @@
 
 #include "cpu/max_pool/sweep.h"
 #include "cpu/max_pool/sweep_loops.h"
+#include "cpu/simd/hints.h"
 
 POOLKIT_SIMD_BEGIN
 namespace {
@@ -18,20 +19,21 @@ class FloatMaximum {
   using Tag = D;
   using From = float;
   using To = float;
+  static constexpr bool kReadsInput = kWatches;
   using Vec = hn::Vec<D>;
 
-  explicit FloatMaximum(const Sweep& sweep) : alarms_(hn::Zero(D())), pitch_(sweep.tap_pitch) {}
+  explicit FloatMaximum(const Sweep& /*sweep*/) : alarms_(hn::Zero(D())) {}
 
   template <class Taps>
-  HWY_INLINE Vec combine(const std::byte* from, Taps taps) {
-    if (taps == 0) return hn::Set(D(), -std::numeric_limits<float>::infinity());
-    Vec best = hn::LoadU(D(), elements<float>(from));
+  HWY_INLINE Vec combine(const std::byte* from, const Taps& taps) {
+    if (taps.empty()) return hn::Set(D(), -std::numeric_limits<float>::infinity());
+    Vec best = value_at(from);
     Vec sum = best;
-    for (int64_t tap = 1; tap < taps; ++tap) {
-      const Vec value = hn::LoadU(D(), elements<float>(from + tap * pitch_));
+    taps.for_each_later([&](int64_t offset, uint32_t /*index*/) POOLKIT_INLINE_LAMBDA {
+      const Vec value = value_at(from + offset);
       best = hn::Max(best, value);
       sum = hn::Add(sum, value);
-    }
+    });
     if constexpr (kWatches) alarms_ = hn::Or(alarms_, hn::VecFromMask(D(), hn::IsNaN(sum)));
     return best;
   }
@@ -45,8 +47,12 @@ class FloatMaximum {
   HWY_INLINE bool is_exact() const { return hn::AllFalse(D(), hn::MaskFromVec(alarms_)); }
 
  private:
+  static HWY_INLINE Vec value_at(const std::byte* tap) {
+    const Vec value = hn::LoadU(D(), elements<float>(tap));
+    return kWatches ? in_register(value) : value;
+  }
+
   Vec alarms_;
-  int64_t pitch_;
 };
 
 int32_t mantissa_mask(DType dtype) {
@@ -62,17 +68,18 @@ class KeyMaximum {
   using Tag = D;
   using From = hn::TFromD<D>;
   using To = From;
+  static constexpr bool kReadsInput = kFromFloats;
   using Vec = hn::Vec<D>;
 
   explicit KeyMaximum(const Sweep& sweep)
-      : nan_count_(hn::Set(D(), static_cast<From>(mantissa_mask(sweep.dtype)))),
-        pitch_(sweep.tap_pitch) {}
+      : nan_count_(hn::Set(D(), static_cast<From>(mantissa_mask(sweep.dtype)))) {}
 
   template <class Taps>
-  HWY_INLINE Vec combine(const std::byte* from, Taps taps) const {
-    if (taps == 0) return hn::Set(D(), std::numeric_limits<From>::min());
+  HWY_INLINE Vec combine(const std::byte* from, const Taps& taps) const {
+    if (taps.empty()) return hn::Set(D(), std::numeric_limits<From>::min());
     Vec best = key_at(from);
-    for (int64_t tap = 1; tap < taps; ++tap) best = hn::Max(best, key_at(from + tap * pitch_));
+    taps.for_each_later([&](int64_t offset, uint32_t /*index*/)
+                            POOLKIT_INLINE_LAMBDA { best = hn::Max(best, key_at(from + offset)); });
     return best;
   }
 
@@ -92,47 +99,68 @@ class KeyMaximum {
 
   HWY_INLINE Vec key_at(const std::byte* from) const {
     const Vec bits = hn::LoadU(D(), elements<From>(from));
-    return kFromFloats ? hn::Sub(flip_negatives(bits), nan_count_) : bits;
+    return kFromFloats ? hn::Sub(flip_negatives(in_register(bits)), nan_count_) : bits;
   }
 
   Vec nan_count_;
-  int64_t pitch_;
 };
 
 template <class D>
 using WatchedFloats = FloatMaximum<D, true>;
 template <class D>
-using Floats32 = FloatMaximum<D, false>;
+using PlainFloats = FloatMaximum<D, false>;
 template <class D>
 using FloatsToKeys = KeyMaximum<D, true, false>;
 template <class D>
 using Keys = KeyMaximum<D, false, false>;
 template <class D>
 using KeysToFloats = KeyMaximum<D, false, true>;
+template <class D>
+using ThroughKeys = KeyMaximum<D, true, true>;
 
-constexpr int64_t kMostUnrolled = 5;
+template <class... More>
+using Lines = Unrolled<TapGrid<1>, TapGrid<2>, TapGrid<3>, TapGrid<4>, TapGrid<5>, More...>;
+using ShortLines = Unrolled<TapGrid<2>, TapGrid<3>>;
 
-constexpr Reduction kFloatReduction{kLanes, sizeof(float),
-                                    kSweepFunctions<WatchedFloats, float, kMostUnrolled>,
-                                    kSweepFunctions<Floats32, float, kMostUnrolled>,
-                                    kSweepFunctions<Floats32, float, kMostUnrolled, true>};
+constexpr auto kFloatInput =
+    kInputSweeps<WatchedFloats, float, Lines<TapGrid<2, 2>, TapGrid<3, 2>, TapGrid<3, 3>>>;
+constexpr auto kFloatScratch = kScratchSweeps<PlainFloats, float, Lines<TapGrid<0>>, ShortLines>;
+constexpr Reduction kFloats{.vector = kLanes,
+                            .cell_size = sizeof(float),
+                            .grid_side = 3,
+                            .first = kFloatInput,
+                            .middle = kFloatScratch,
+                            .last = kFloatScratch,
+                            .only = kFloatInput};
 
-template <class Key, int64_t kUnrolled>
-constexpr Reduction kKeyReduction{hn::MaxLanes(hn::ScalableTag<Key>()), sizeof(Key),
-                                  kSweepFunctions<FloatsToKeys, Key, kUnrolled>,
-                                  kSweepFunctions<Keys, Key, kUnrolled>,
-                                  kSweepFunctions<KeysToFloats, Key, kUnrolled, true>};
+// For the rare tile with a NaN, so nothing is unrolled.
+constexpr Reduction kFloatKeys{
+    .vector = kFloats.vector,
+    .cell_size = kFloats.cell_size,
+    .grid_side = kFloats.grid_side,
+    .first = kInputSweeps<FloatsToKeys, int32_t, Unrolled<>>,
+    .middle = kScratchSweeps<Keys, int32_t, Unrolled<>, Unrolled<>>,
+    .last = kScratchSweeps<KeysToFloats, int32_t, Unrolled<>, Unrolled<>>,
+    .only = kInputSweeps<ThroughKeys, int32_t, Unrolled<>>};
+
+// Making a key costs more than keeping it, so grids whose taps might overlap take two sweeps.
+constexpr Reduction kHalfKeys{
+    .vector = 2 * kLanes,
+    .cell_size = sizeof(int16_t),
+    .grid_side = 2,
+    .first = kInputSweeps<FloatsToKeys, int16_t, Lines<TapGrid<2, 2>>>,
+    .middle = kScratchSweeps<Keys, int16_t, Lines<TapGrid<0>>, Unrolled<TapGrid<2>>>,
+    .last = kScratchSweeps<KeysToFloats, int16_t, Lines<>, ShortLines>,
+    .only = kInputSweeps<ThroughKeys, int16_t, Unrolled<TapGrid<2>, TapGrid<3>, TapGrid<2, 2>>>};
 
 }  // namespace
 
 const Reduction& quick_value_reduction(DType dtype) {
-  return dtype == DType::kFloat32 ? kFloatReduction : exact_value_reduction(dtype);
+  return dtype == DType::kFloat32 ? kFloats : kHalfKeys;
 }
 
 const Reduction& exact_value_reduction(DType dtype) {
-  // float32 comes here only for tiles with a NaN, which are too rare to unroll for.
-  return dtype == DType::kFloat32 ? kKeyReduction<int32_t, -1>
-                                  : kKeyReduction<int16_t, kMostUnrolled>;
+  return dtype == DType::kFloat32 ? kFloatKeys : kHalfKeys;
 }
 
 POOLKIT_SIMD_END

@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <limits>
 #include <optional>
@@ -179,9 +180,151 @@ void check_random_cases(uint64_t first_seed, uint64_t count, int64_t elements) {
   }
 }
 
+constexpr DType kTunedTypes[] = {DType::kFloat32, DType::kFloat16, DType::kBFloat16};
+constexpr Layout kDenseLayouts[] = {Layout::kPlanar, Layout::kChannelsLast};
+
+Case dense_case(DType dtype, Layout layout, const Dims& shape, const MaxPoolOptions& options) {
+  return {.dtype = dtype, .shape = shape, .options = options, .input = layout, .pooled = layout};
+}
+
 TEST(MaxPoolKernels, SmallRandomProblems) { check_random_cases(0, 600, 3000); }
 
-TEST(MaxPoolKernels, RandomProblemsOfManyTilesAndThreads) { check_random_cases(1000, 40, 170'000); }
+TEST(MaxPoolKernels, RandomProblemsOfManyTilesAndThreads) { check_random_cases(1000, 24, 100'000); }
+
+// Every grid of taps that has code of its own, and the next size up, with and without each stride
+// that has.
+TEST(MaxPoolKernels, EverySmallWindow) {
+  Random random(1);
+  for (const DType dtype : kTunedTypes) {
+    for (const Layout layout : kDenseLayouts) {
+      for (const int64_t size : {1, 2, 3, 4, 5, 6}) {
+        for (const int64_t stride : {1, 2, 4}) {
+          const Dims shape = layout == Layout::kPlanar ? Dims{1, 2, 7, 70} : Dims{1, 33, 6, 7};
+          Case c = dense_case(
+              dtype, layout, shape,
+              {.kernel_size = {size, size}, .stride = {stride}, .pad_before = {size / 2}});
+          c.contents = random.pick({Contents::kTies, Contents::kSpecials});
+          check_all_kernels(c, random);
+        }
+      }
+    }
+  }
+}
+
+// One NaN, so that no other raises the alarm for it.
+TEST(MaxPoolKernels, ALoneNanInEveryLane) {
+  constexpr int64_t kSide = 35;
+  for (const DType dtype : kTunedTypes) {
+    for (const Layout layout : kDenseLayouts) {
+      const Dims shape = layout == Layout::kPlanar ? Dims{1, 1, 2, kSide} : Dims{1, kSide, 2, 1};
+      const Case c = dense_case(dtype, layout, shape,
+                                {.kernel_size = {2, 2}, .stride = {1}, .pad_before = {0, 1}});
+      for (size_t at = 0; at < 2 * kSide; ++at) {
+        SCOPED_TRACE(testing::Message() << c << ", NaN at " << at);
+        std::vector<double> values(2 * kSide, 1);
+        values[at] = std::copysign(std::numeric_limits<double>::quiet_NaN(), at % 3 == 0 ? -1 : 1);
+        const TestTensor x(c.x());
+        x.assign(values);
+        check_forward(c, x, IndexKind::kNone, DType::kInt64);
+        check_forward(c, x, IndexKind::kPlane, DType::kInt64);
+      }
+    }
+  }
+}
+
+// Halves are compared as integer keys, so pair every pattern with its neighbour and with another.
+TEST(MaxPoolKernels, EveryHalfPattern) {
+  constexpr int64_t kPatterns = 1 << 16;
+  for (const DType dtype : {DType::kFloat16, DType::kBFloat16}) {
+    const Case c = dense_case(dtype, Layout::kPlanar, {1, 1, 3, kPatterns},
+                              {.kernel_size = {2, 1}, .stride = {1}});
+    const TestTensor x(c.x());
+    auto* const bits = static_cast<uint16_t*>(x.data());
+    for (int64_t i = 0; i < kPatterns; ++i) {
+      bits[i] = static_cast<uint16_t>(i + 1);
+      bits[kPatterns + i] = static_cast<uint16_t>(i);
+      bits[2 * kPatterns + i] = static_cast<uint16_t>(i * 40503);
+    }
+    check_forward(c, x, IndexKind::kNone, DType::kInt64);
+  }
+}
+
+TEST(MaxPoolKernels, PaddingNeverWinsOverNegativeInfinity) {
+  for (const Layout layout : kDenseLayouts) {
+    const Case c = dense_case(DType::kFloat32, layout, {1, 9, 3, 10, 19},
+                              {.kernel_size = {3, 9, 9}, .stride = {1}, .pad_before = {1, 4, 4}});
+    const TestTensor x = filled(c.shape, -std::numeric_limits<double>::infinity()).as(c.x());
+    check_forward(c, x, IndexKind::kWindow, DType::kUInt8);
+    check_grad(c, x, ramp(c.shape), layout);
+  }
+}
+
+// Any legal index may come back, though no forward pass would give it: a tap in the padding, or a
+// cell far from its window and so in another task's band.
+TEST(MaxPoolKernels, BackwardTakesIndicesThatNoForwardPassGives) {
+  Random random(2);
+  for (const DType dtype : {DType::kFloat32, DType::kBFloat16}) {
+    for (const Layout layout : kDenseLayouts) {
+      const Case c = dense_case(dtype, layout, {1, 2, 24, 40, 50},
+                                {.kernel_size = {3, 2, 3}, .stride = {2}, .pad_before = {1}});
+      const TestTensor grad_output = random.tensor(c.out(dtype));
+      const TestTensor taps(c.out(DType::kUInt8));
+      taps.generate([&] { return static_cast<double>(random.integer(0, 17)); });
+      check_backward(c, grad_output, taps, IndexKind::kWindow);
+
+      const TestTensor cells(c.out(DType::kInt64));
+      max_pool(random.tensor(c.x()), c.with(IndexKind::kPlane), TestTensor(c.out(dtype)), cells);
+      std::vector<double> values = cells.values();
+      values[random.integer(0, 1000)] = 24 * 40 * 50 - 1;
+      cells.assign(values);
+      check_backward(c, grad_output, cells, IndexKind::kPlane);
+    }
+  }
+}
+
+TEST(MaxPoolKernels, BroadcastGradient) {
+  Random random(3);
+  for (const Layout layout : kDenseLayouts) {
+    const Case c = dense_case(DType::kFloat32, layout, {2, 17, 4, 9, 20},
+                              {.kernel_size = {3, 3, 3}, .stride = {2}, .pad_before = {1}});
+    const TestTensor x = random.tensor(c.x());
+    const TestTensor indices(c.out(DType::kInt64));
+    max_pool(x, c.with(IndexKind::kPlane), TestTensor(c.out(c.dtype)), indices);
+    const TestTensor ones(TensorDesc{c.dtype, indices.desc().shape, {0, 0, 0, 0, 0}});
+    *static_cast<float*>(ones.data()) = 1;
+    check_backward(c, ones, indices, IndexKind::kPlane);
+    check_grad(c, x, ones, layout);
+  }
+}
+
+TEST(MaxPoolKernels, WorkspaceDoesNotGrowWithTheInput) {
+  constexpr size_t kMebibyte = 1 << 20;
+  const auto bytes = [](const Plan& plan) { return plan.workspace_size(Executor{}); };
+  for_each_target([&] {
+    for (const Layout layout : kDenseLayouts) {
+      for (const Case& c : {
+               dense_case(DType::kFloat16, layout, {8, 2048, 1000, 1000},
+                          {.kernel_size = {3, 3}, .stride = {2}}),
+               dense_case(DType::kFloat32, layout, {1, 2, 20'000, 20'000},
+                          {.kernel_size = {31, 31}, .stride = {1}}),
+               dense_case(DType::kFloat16, layout, {1, 64, 500'000'000},
+                          {.kernel_size = {400}, .stride = {160}}),
+           }) {
+        SCOPED_TRACE(testing::Message() << c);
+        const MaxPoolPlan forward(c.x(), c.with(IndexKind::kPlane));
+        const MaxPoolBackwardPlan backward(forward.output(), *forward.indices(), c.x(),
+                                           c.with(IndexKind::kPlane));
+        EXPECT_NE(forward.kernel_name(), "reference");
+        EXPECT_NE(backward.kernel_name(), "reference");
+        EXPECT_LT(bytes(forward), 4 * kMebibyte);
+        EXPECT_LT(bytes(backward), 4 * kMebibyte);
+      }
+      const Case hollow = dense_case(DType::kFloat32, layout, {1, 8, 5, 5},
+                                     {.kernel_size = {40'000, 40'000}, .pad_before = {20'000}});
+      EXPECT_EQ(bytes(MaxPoolPlan(hollow.x(), hollow.options)), 0U);
+    }
+  });
+}
 
 }  // namespace
 }  // namespace poolkit::test

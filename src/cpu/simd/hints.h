@@ -1,0 +1,25 @@
+// Hints to the compiler and the cache. They never change a result.
+#pragma once
+
+#include <cstdint>
+
+#include "cpu/simd/target.h"
+
+POOLKIT_SIMD_BEGIN
+
+/// Pins a loaded vector to a register. Otherwise GCC folds the load into each instruction that uses
+/// it, and a loop that is bound by loads does them twice.
+template <class Vec>
+HWY_INLINE Vec in_register(Vec vector) {
+#if HWY_ARCH_X86 && HWY_COMPILER_GCC_ACTUAL
+  asm("" : "+v"(vector.raw));
+#endif
+  return vector;
+}
+
+/// The line `bytes` after `base`, which need not be part of anything.
+HWY_INLINE void prefetch(const void* base, int64_t bytes) {
+  hwy::Prefetch(reinterpret_cast<const char*>(reinterpret_cast<uintptr_t>(base) + bytes));
+}
+
+POOLKIT_SIMD_END
