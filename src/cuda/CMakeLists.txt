@@ -1,0 +1,23 @@
+# Adds the CUDA back end to the library. The root enables the language, through cmake/Cuda.cmake.
+file(GLOB cuda_sources CONFIGURE_DEPENDS */*.cu */*.cc)
+add_library(poolkit_cuda OBJECT ${cuda_sources})
+poolkit_compile_options(poolkit_cuda)
+set_target_properties(poolkit_cuda PROPERTIES
+  CUDA_STANDARD 20 CUDA_STANDARD_REQUIRED ON CUDA_VISIBILITY_PRESET hidden)
+target_include_directories(poolkit_cuda PRIVATE .. ${PROJECT_SOURCE_DIR}/include)
+
+set(options
+  --expt-relaxed-constexpr
+  # The order and rounding of floating-point operations is part of each operator's definition.
+  --fmad=false --prec-div=true --ftz=false
+  # Local memory means a spill, or an array that was meant to live in registers.
+  -Xptxas=--warn-on-spills,--warn-on-local-memory-usage)
+if(POOLKIT_WERROR)
+  list(APPEND options --Werror=all-warnings -Xptxas=--warning-as-error)
+endif()
+target_compile_options(poolkit_cuda PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${options}>")
+
+# With the runtime linked statically, the library loads and serves the CPU where there is no driver.
+target_sources(poolkit PRIVATE $<TARGET_OBJECTS:poolkit_cuda>)
+target_link_libraries(poolkit PRIVATE CUDA::cudart_static)
+target_compile_definitions(poolkit PRIVATE POOLKIT_HAS_CUDA)

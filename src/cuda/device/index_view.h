@@ -1,0 +1,71 @@
+// A tensor of indices, whose type is known only at run time. In a kernel they are V::Offset.
+#pragma once
+
+#include <cstdint>
+#include <type_traits>
+
+#include "cuda/device/view.h"
+
+namespace poolkit::cuda {
+
+template <class V, bool kAlongRows = false>
+class IndexView : public PackedTensor<V::kLanes, typename V::Offset, kAlongRows> {
+  using Base = PackedTensor<V::kLanes, typename V::Offset, kAlongRows>;
+  using Offset = typename V::Offset;
+  using Indices = typename V::Offsets;
+
+ public:
+  using Element = Offset;
+
+  IndexView(const void* data, const Layout& layout,
+            DType dtype = V::kIsGeneral ? DType::kInt64 : DType::kInt32)
+      : Base(data, layout, size_of(dtype)), dtype_(dtype) {}
+
+  /// Loaded indices are only ever compared, so a bad one is harmless. One that Offset cannot hold
+  /// becomes -1, and an unsigned "none" stays a number that no tap has.
+  POOLKIT_DEVICE Indices load(const Axes<Offset>& position) const {
+    Indices indices;
+    with_cursor(position, [&](const auto& cursor) {
+      const auto stored = cursor.load();
+      for (int lane = 0; lane < V::kLanes; ++lane) {
+        const auto index = static_cast<Offset>(stored[lane]);
+        indices[lane] = index == stored[lane] ? index : -1;
+      }
+    });
+    return indices;
+  }
+
+  POOLKIT_DEVICE void store(const Axes<Offset>& position, const Indices& indices) const {
+    with_cursor(position, [&](const auto& cursor) {
+      using Stored = std::remove_pointer_t<decltype(cursor.first)>;
+      Pack<Stored, V::kLanes> stored;
+      for (int lane = 0; lane < V::kLanes; ++lane)
+        stored[lane] = static_cast<Stored>(indices[lane]);
+      cursor.store(stored);
+    });
+  }
+
+ private:
+  template <class Use>
+  POOLKIT_DEVICE void with_cursor(const Axes<Offset>& position, const Use& use) const {
+    switch (dtype_) {
+      case DType::kUInt8: return use(Base::template cursor<uint8_t>(position));
+      case DType::kUInt16: return use(Base::template cursor<uint16_t>(position));
+      case DType::kInt32: return use(Base::template cursor<int32_t>(position));
+      default: return use(Base::template cursor<int64_t>(position));
+    }
+  }
+
+  DType dtype_;
+};
+
+/// Adds to `sums` the gradient of each lane whose saved index is `own`.
+template <class V>
+POOLKIT_DEVICE void add_chosen(const typename V::Offsets& saved, typename V::Offset own,
+                               const typename V::Elements& gradient, typename V::Reals& sums) {
+  for (int lane = 0; lane < V::kLanes; ++lane) {
+    if (saved[lane] == own) sums[lane] += to_real(gradient[lane]);
+  }
+}
+
+}  // namespace poolkit::cuda
