@@ -12,9 +12,10 @@ from bench.compare.libraries import poolkit
 from bench.compare.results import Growth
 from bench.workloads import RegionWorkload, WindowWorkload
 
-# Each smaller input, of 41 MB, is already beyond a 32 MiB cache.
+# The smaller inputs are already beyond a 32 MiB cache. Max pooling is bound by memory, so its
+# input is large enough that no part of it stays there.
 _REGIONS = RegionWorkload("regions", (1, 256, 200, 200), 800, (16, 112), (7, 7), 0.25, 2)
-_WINDOWS = WindowWorkload("windows", (1, 64, 400, 400), (3, 3), (2, 2), (1, 1), (1, 1))
+_WINDOWS = WindowWorkload("windows", (1, 128, 400, 400), (3, 3), (2, 2), (1, 1), (1, 1))
 
 
 def _square(shape: tuple[int, ...], side: int) -> WindowWorkload:
@@ -26,9 +27,9 @@ def _pairs() -> Iterator[tuple[str, str, Workload, Workload, float]]:
         yield f"{title}, 10x the boxes", operator, _REGIONS, replace(_REGIONS, boxes=8000), 11
     taller = replace(_REGIONS, x=(1, 256, 500, 800))
     yield "ROIAlign, 10x the map area", "roi_align", _REGIONS, taller, 11
-    batched = replace(_WINDOWS, x=(10, 64, 400, 400))
+    batched = replace(_WINDOWS, x=(10, 128, 400, 400))
     yield "MaxPool, 10x the batch", "max_pool", _WINDOWS, batched, 11
-    wider = replace(_WINDOWS, x=(1, 64, 1000, 1600))
+    wider = replace(_WINDOWS, x=(1, 128, 1000, 1600))
     yield "MaxPool, 10x the map area", "max_pool", _WINDOWS, wider, 11
     for shape in (1, 512, 19, 19), (1, 64, 128, 128):
         title = f"MaxPool, 13x13 against 5x5 on {list(shape)}"

@@ -10,7 +10,7 @@ from torch import Tensor
 import poolkit
 from bench.compare.cases import Case, RegionCase, WindowCase, empty
 from bench.compare.libraries import Runner
-from poolkit import _native, _tensors
+from poolkit import _native
 
 
 def version() -> str:
@@ -27,7 +27,8 @@ class _Planned:
         self._executor = _native.default_executor()
         self._workspace = torch.empty(self._plan.workspace_size(self._executor), dtype=torch.uint8)
         self.results: list[Tensor] = [operand.array for operand in self._call.out] or [
-            _tensors.empty(desc, torch.device("cpu")) for desc in self._plan.results
+            torch.empty_strided(desc.shape, desc.strides, dtype=getattr(torch, desc.dtype))
+            for desc in self._plan.results
         ]
         inputs = [operand.address if operand else 0 for operand in self._call.inputs]
         addresses = inputs + [result.data_ptr() for result in self.results]
