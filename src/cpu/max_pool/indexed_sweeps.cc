@@ -117,10 +117,10 @@ using Lines = Unrolled<TapGrid<2>, TapGrid<3>, TapGrid<4>, More...>;
 
 template <class T>
 constexpr auto kInput =
-    kInputSweeps<From<T>::template Input, float,
-                 Lines<TapGrid<1>, TapGrid<2, 2>, TapGrid<3, 2>, TapGrid<3, 3>>>;
-constexpr auto kScratch = kScratchSweeps<FromScratch, float, Lines<TapGrid<0>, TapGrid<5>>,
-                                         Unrolled<TapGrid<2>, TapGrid<3>>>;
+    kAdjacentSweeps<From<T>::template Input, float,
+                    Lines<TapGrid<1>, TapGrid<2, 2>, TapGrid<3, 2>, TapGrid<3, 3>>>;
+constexpr auto kScratch = kSteppingSweeps<FromScratch, float, Lines<TapGrid<0>, TapGrid<5>>,
+                                          Unrolled<TapGrid<2>, TapGrid<3>>>;
 
 template <class T>
 constexpr Reduction kReduction{.vector = kLanes,

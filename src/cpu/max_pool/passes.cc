@@ -101,10 +101,12 @@ class Passes {
     const int side = plan_.lanes == Lanes::kRow ? 1 : 0;
     const Axis h = cropped(windows.h, tile.rows, rows, side, plan_.index_steps.h);
     const Axis w = cropped(windows.w, tile.columns, columns, side + 1, plan_.index_steps.w);
-    if (plan_.lanes == Lanes::kRow) {
+    if (plan_.lanes == Lanes::kRow && can_halve_at_once(h, w)) {
+      pool_at_once(h, w);
+    } else if (plan_.lanes == Lanes::kRow) {
       pool_planes(h, w);
     } else if (plan_.first_pass == FirstPass::kRowsAndColumns) {
-      pool_pixels_at_once(h, w);
+      pool_at_once(h, w);
     } else {
       pool_pixels(h, w);
     }
@@ -126,18 +128,36 @@ class Passes {
     pool(w, result(extent_after(w)));
   }
 
+  // The commonest pooling of all needs no scratch if vectors may pass the end of the tile.
+  bool can_halve_at_once(const Axis& h, const Axis& w) const {
+    const bool has_whole_pairs =
+        w.kernel == 2 && w.stride == 2 && w.dilation == 1 && w.pad == 0 && w.in == 2 * w.out;
+    // Empirical: shorter rows are quicker joined end to end in scratch.
+    const bool has_long_rows = w.out >= 2 * reduction_.vector;
+    if (!has_whole_pairs || !has_long_rows || h.kernel > 2 ||
+        plan_.first_pass != FirstPass::kRows || reduction_.only.by_even_lanes == nullptr) {
+      return false;
+    }
+    const auto& [first, extent, pitch, slack] = current_;
+    const int64_t end = (extent[0] - 1) * pitch[0] + (extent[1] - 1) * pitch[1] +
+                        (extent[2] + 2 * reduction_.vector) * pitch[2];
+    return end <= readable_after(first);
+  }
+
   // Each stretch of rows is a pass along the columns, with the rows' taps across.
-  void pool_pixels_at_once(const Axis& h, const Axis& w) {
+  void pool_at_once(const Axis& h, const Axis& w) {
     const Block from = current_;
-    const Block whole = result({h.out, w.out, from.extent[2]});
-    current_.pitch[0] *= h.stride;
-    for_each_stretch(h, from.pitch[0], [&](Range rows, const Line& line, int64_t offset) {
+    Triple extent = extent_after(h);
+    extent[w.side] = w.out;
+    const Block whole = result(extent);
+    current_.pitch[h.side] *= h.stride;
+    for_each_stretch(h, from.pitch[h.side], [&](Range rows, const Line& line, int64_t offset) {
       across_ = line;
       current_.first = from.first + offset;
       Block to = whole;
-      to.first += rows.begin * to.pitch[0];
-      to.extent[0] = rows.size();
-      sweep_across_runs(w, to);
+      to.first += rows.begin * to.pitch[h.side];
+      to.extent[h.side] = rows.size();
+      sweep_axis(w, to);
     });
     advance(whole);
   }
@@ -152,7 +172,18 @@ class Passes {
     shorten(w);
     // No shuffle serves other strides: pool from every cell, and then pick.
     if (w.stride > 2 && w.kernel > 1) pool(split_off(w, w.kernel, 1));
+    if (has_short_scattered_planes(w)) {
+      pool(w, scratch(extent_after(w)));
+      w.kernel = w.stride = 1;
+    }
     pool(w, result(extent_after(w)));
+  }
+
+  // A row shorter than a vector spills into the next, which the last of a plane can do only if the
+  // next plane follows it. It is quicker to let them spill in scratch, and then copy whole planes.
+  bool has_short_scattered_planes(const Axis& w) const {
+    return out_ != nullptr && w.out < reduction_.vector && out_->extent[0] > 1 &&
+           out_->pitch[0] != out_->extent[1] * out_->pitch[1];
   }
 
   // Lanes cannot leave out padding one by one, so planar rows must hold it. One gap serves the end
@@ -181,15 +212,16 @@ class Passes {
   void pool(const Axis& axis) { pool(axis, scratch_rows(extent_after(axis), 0)); }
 
   void pool(const Axis& axis, const Block& to) {
-    if (axis.is_along_runs()) {
-      Sweep sweep =
-          sweep_into(to, line_of(axis, {0, axis.kernel}, reduction_.cell_size, axis.index_step));
-      sweep.lane_step = axis.stride;
-      perform(sweep, to);
-    } else {
-      sweep_across_runs(axis, to);
-    }
+    sweep_axis(axis, to);
     advance(to);
+  }
+
+  void sweep_axis(const Axis& axis, const Block& to) {
+    if (!axis.is_along_runs()) return sweep_across_runs(axis, to);
+    Sweep sweep =
+        sweep_into(to, line_of(axis, {0, axis.kernel}, current_.pitch[2], axis.index_step));
+    sweep.lane_step = axis.stride;
+    perform(sweep, to);
   }
 
   // Padding is left out by giving each stretch of windows a sweep of its own.
@@ -249,12 +281,15 @@ class Passes {
                        to.slack};
     if (reads_input_) {
       bounds.from_size = size_of(plan_.dtype);
-      bounds.readable_bytes =
-          plan_.readable_bytes > 0 ? plan_.readable_bytes - (sweep.from - x_) : 0;
+      bounds.readable_bytes = readable_after(sweep.from);
     }
     const SweepFunctions& from_input = writes_result_ ? reduction_.only : reduction_.first;
     const SweepFunctions& from_scratch = writes_result_ ? reduction_.last : reduction_.middle;
     exact_ &= run_sweep(reads_input_ ? from_input : from_scratch, sweep, bounds);
+  }
+
+  int64_t readable_after(const std::byte* input) const {
+    return plan_.readable_bytes > 0 ? plan_.readable_bytes - (input - x_) : 0;
   }
 
   void advance(const Block& result) {

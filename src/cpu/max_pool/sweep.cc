@@ -44,7 +44,7 @@ int64_t stretchable_runs(const Sweep& sweep, const SweepBounds& bounds) {
   const int64_t first_end = (sweep.outer.count - 1) * sweep.outer.from_pitch +
                             (sweep.along.count - 1) * sweep.along.pitch +
                             (sweep.across.count - 1) * sweep.across.pitch +
-                            bounds.vector * bounds.from_size;
+                            bounds.vector * sweep.lane_step * bounds.from_size;
   while (runs > 0 && first_end + (runs - 1) * sweep.inner.from_pitch > bounds.readable_bytes) {
     --runs;
   }

@@ -40,7 +40,7 @@ struct Sweep {
 struct SweepFunctions {
   using Function = bool (*)(const Sweep&);
   Function by_vector;      ///< For runs of at least a vector.
-  Function by_even_lanes;  ///< The same, with a lane step of 2.
+  Function by_even_lanes;  ///< The same, with a lane step of 2. Null if there are no steps.
   Function by_element;
   Function pick;  ///< By element, with one tap and any lane step.
 };

@@ -143,15 +143,15 @@ struct Unrolled {
   }
 };
 
-/// Sweeps that read the input, whose lanes always lie side by side.
+/// Sweeps whose lanes always lie side by side.
 template <template <class> class Combiner, class Lane, class Grids>
-inline constexpr SweepFunctions kInputSweeps{
+inline constexpr SweepFunctions kAdjacentSweeps{
     Grids::template sweep<Combiner<hn::ScalableTag<Lane>>, 1>, nullptr,
     sweep_elements<Combiner<hn::CappedTag<Lane, 1>>, AnyTaps>, nullptr};
 
-/// Sweeps that read scratch.
+/// Sweeps with any lane step.
 template <template <class> class Combiner, class Lane, class Grids, class HalvingGrids>
-inline constexpr SweepFunctions kScratchSweeps{
+inline constexpr SweepFunctions kSteppingSweeps{
     Grids::template sweep<Combiner<hn::ScalableTag<Lane>>, 1>,
     HalvingGrids::template sweep<Combiner<hn::ScalableTag<Lane>>, 2>,
     sweep_elements<Combiner<hn::CappedTag<Lane, 1>>, AnyTaps>,

@@ -123,8 +123,9 @@ using Lines = Unrolled<TapGrid<1>, TapGrid<2>, TapGrid<3>, TapGrid<4>, TapGrid<5
 using ShortLines = Unrolled<TapGrid<2>, TapGrid<3>>;
 
 constexpr auto kFloatInput =
-    kInputSweeps<WatchedFloats, float, Lines<TapGrid<2, 2>, TapGrid<3, 2>, TapGrid<3, 3>>>;
-constexpr auto kFloatScratch = kScratchSweeps<PlainFloats, float, Lines<TapGrid<0>>, ShortLines>;
+    kSteppingSweeps<WatchedFloats, float, Lines<TapGrid<2, 2>, TapGrid<3, 2>, TapGrid<3, 3>>,
+                    Unrolled<TapGrid<2>, TapGrid<2, 2>>>;
+constexpr auto kFloatScratch = kSteppingSweeps<PlainFloats, float, Lines<TapGrid<0>>, ShortLines>;
 constexpr Reduction kFloats{.vector = kLanes,
                             .cell_size = sizeof(float),
                             .grid_side = 3,
@@ -138,20 +139,20 @@ constexpr Reduction kFloatKeys{
     .vector = kFloats.vector,
     .cell_size = kFloats.cell_size,
     .grid_side = kFloats.grid_side,
-    .first = kInputSweeps<FloatsToKeys, int32_t, Unrolled<>>,
-    .middle = kScratchSweeps<Keys, int32_t, Unrolled<>, Unrolled<>>,
-    .last = kScratchSweeps<KeysToFloats, int32_t, Unrolled<>, Unrolled<>>,
-    .only = kInputSweeps<ThroughKeys, int32_t, Unrolled<>>};
+    .first = kAdjacentSweeps<FloatsToKeys, int32_t, Unrolled<>>,
+    .middle = kSteppingSweeps<Keys, int32_t, Unrolled<>, Unrolled<>>,
+    .last = kSteppingSweeps<KeysToFloats, int32_t, Unrolled<>, Unrolled<>>,
+    .only = kSteppingSweeps<ThroughKeys, int32_t, Unrolled<>, Unrolled<>>};
 
 // Making a key costs more than keeping it, so grids whose taps might overlap take two sweeps.
 constexpr Reduction kHalfKeys{
     .vector = 2 * kLanes,
     .cell_size = sizeof(int16_t),
     .grid_side = 2,
-    .first = kInputSweeps<FloatsToKeys, int16_t, Lines<TapGrid<2, 2>>>,
-    .middle = kScratchSweeps<Keys, int16_t, Lines<TapGrid<0>>, Unrolled<TapGrid<2>>>,
-    .last = kScratchSweeps<KeysToFloats, int16_t, Lines<>, ShortLines>,
-    .only = kInputSweeps<ThroughKeys, int16_t, Unrolled<TapGrid<2>, TapGrid<3>, TapGrid<2, 2>>>};
+    .first = kAdjacentSweeps<FloatsToKeys, int16_t, Lines<TapGrid<2, 2>>>,
+    .middle = kSteppingSweeps<Keys, int16_t, Lines<TapGrid<0>>, Unrolled<TapGrid<2>>>,
+    .last = kSteppingSweeps<KeysToFloats, int16_t, Lines<>, ShortLines>,
+    .only = kAdjacentSweeps<ThroughKeys, int16_t, Unrolled<TapGrid<2>, TapGrid<3>, TapGrid<2, 2>>>};
 
 }  // namespace
 

@@ -211,6 +211,20 @@ TEST(MaxPoolKernels, EverySmallWindow) {
   }
 }
 
+// Unpadded pairs are read straight from the input, except by the tile at its end.
+TEST(MaxPoolKernels, HalvedPlanesOfManyTiles) {
+  Random random(4);
+  for (const int64_t width : {16, 18, 32, 35, 64, 66}) {
+    for (const int64_t rows : {1, 2}) {
+      Case c = dense_case(DType::kFloat32, Layout::kPlanar, {2, 3, 7, width},
+                          {.kernel_size = {rows, 2}, .pad_before = {random.integer(0, 2), 0}});
+      c.contents = random.pick({Contents::kNormal, Contents::kSpecials});
+      SCOPED_TRACE(testing::Message() << c);
+      check_forward(c, random.tensor(c.x(), c.contents), IndexKind::kNone, DType::kInt64);
+    }
+  }
+}
+
 // One NaN, so that no other raises the alarm for it.
 TEST(MaxPoolKernels, ALoneNanInEveryLane) {
   constexpr int64_t kSide = 35;
