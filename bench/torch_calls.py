@@ -2,6 +2,7 @@
 
 import argparse
 import functools
+from typing import Any
 
 import torch
 import torch.nn.functional as F
@@ -45,7 +46,7 @@ def overhead_rows(rounds: int) -> list[Row]:
     """Whole calls on a few elements, whose arithmetic takes no time that shows."""
     x, boxes = torch.randn(1, 2, 2, 2), torch.tensor([[0.0, 0, 0, 1, 1]])
     last, volume = x.to(memory_format=torch.channels_last), torch.randn(1, 2, 2, 2, 2)
-    problems = {
+    problems: dict[str, Any] = {
         "max_pool2d": (F.max_pool2d, pt.max_pool2d, (x, 2)),
         "max_pool2d, channels-last, pairs": (F.max_pool2d, pt.max_pool2d, (last, (2, 2), (2, 2))),
         "max_pool3d": (F.max_pool3d, pt.max_pool3d, (volume, 2)),

@@ -39,7 +39,7 @@ def faster_rcnn() -> Step:
     def step() -> Any:
         torch.manual_seed(0)  # The model samples its regions.
         model.zero_grad()
-        loss = sum(model(images, targets).values())
+        loss = torch.stack(list(model(images, targets).values())).sum()
         loss.backward()
         return loss.detach()
 

@@ -129,6 +129,16 @@ def test_remembered_plans_keep_no_tensor():
     assert [reference() for reference in watched] == [None, None]
 
 
+@pytest.mark.parametrize("pool", [poolkit.max_pool1d, pt.max_pool1d])
+def test_only_large_results_ask_for_huge_pages(pool, monkeypatch):
+    advised, advise = [], _tensors.advise_huge_pages
+    monkeypatch.setattr(
+        _tensors, "advise_huge_pages", lambda *span: advised.append(span) or advise(*span)
+    )
+    _, large = pool(torch.ones(16, 16), 1), pool(torch.ones(1024, 1024), 1)
+    assert advised == [(large.data_ptr(), large.nbytes)]
+
+
 def test_cuda_tensors_are_planned_for_cuda_or_get_the_librarys_message():
     with FakeTensorMode():
         x, boxes = torch.empty(2, 3, 8, 8, device="cuda"), torch.empty(4, 5, device="cuda")

@@ -1,4 +1,7 @@
 // The module's entry point: errors, process-wide settings, executors, and running a plan.
+#include <sys/mman.h>
+#include <unistd.h>
+
 #include <algorithm>
 #include <exception>
 
@@ -46,6 +49,16 @@ Executor torch_executor(uintptr_t parallel_for, int threads) {
   return {std::min(threads, kMaxThreads), launch_on_torch, reinterpret_cast<void*>(parallel_for)};
 }
 
+// It is only advice, so a refusal is no error. A system without huge pages has no such name.
+void advise_huge_pages([[maybe_unused]] uintptr_t address, [[maybe_unused]] size_t size) {
+#ifdef MADV_HUGEPAGE
+  const auto page = static_cast<uintptr_t>(sysconf(_SC_PAGESIZE));
+  const uintptr_t begin = (address + page - 1) / page * page;
+  const uintptr_t end = (address + size) / page * page;
+  if (begin < end) madvise(reinterpret_cast<void*>(begin), end - begin, MADV_HUGEPAGE);
+#endif
+}
+
 void run(const AnyPlan& plan, const std::vector<uintptr_t>& operands, uintptr_t workspace,
          size_t workspace_size, const Executor& executor, uintptr_t stream) {
   Addresses addresses;
@@ -62,6 +75,7 @@ void bind_running(nb::module_& module) {
   const nb::class_<Executor> executor(module, "Executor");
   module.def("default_executor", &default_executor);
   module.def("torch_executor", &torch_executor);
+  module.def("advise_huge_pages", &advise_huge_pages);
 
   nb::class_<AnyPlan>(module, "Plan")
       .def_prop_ro(

@@ -50,7 +50,7 @@ def _name_of(dtype: np.dtype[Any]) -> str:
 
 
 @functools.cache
-def _dtype_named(name: str) -> np.dtype[Any]:
+def _dtype_named(name: str) -> Any:
     if name == "bfloat16":
         import ml_dtypes
 

@@ -12,6 +12,7 @@ from poolkit._call import Array, Call, borrow_gradient, borrow_out, gradient_cal
 
 Mode: TypeAlias = Literal["avg", "max", "max_corner"]
 Scale: TypeAlias = float | Sequence[float]
+_Sampling: TypeAlias = tuple[int, bool, _native.RoiAlignMode]
 
 
 def _borrow_boxes(boxes: Any) -> Operand:
@@ -53,20 +54,27 @@ def _planar_gradient(name: str, shape: Any, grad_output: Operand) -> _native.Ten
     return grad_output.desc.planar_like(name, each(name, shape, integer))
 
 
-def _sampling(ratio: int, aligned: bool, mode: Mode) -> tuple[int, bool, _native.RoiAlignMode]:
+def _sampling(ratio: int, aligned: bool, mode: Mode) -> _Sampling:
     modes = _native.RoiAlignMode.__members__
     return integer("sampling_ratio", ratio), flag("aligned", aligned), choice("mode", mode, modes)
+
+
+def _align_options(size: tuple[int, int], scale: float, sampling: _Sampling) -> _native.RoiAlign:
+    height, width = size
+    return _native.RoiAlign(height, width, real("spatial_scale", scale), *sampling)
 
 
 def _pyramid_options(
     size: tuple[int, int],
     spatial_scales: Sequence[float],
-    sampling: tuple[int, bool, _native.RoiAlignMode],
+    sampling: _Sampling,
     canonical_size: float,
     canonical_level: int,
 ) -> _native.MultilevelRoiAlign:
+    height, width = size
     return _native.MultilevelRoiAlign(
-        *size,
+        height,
+        width,
         each("spatial_scales", spatial_scales, real),
         *sampling,
         real("canonical_size", canonical_size),
@@ -107,11 +115,8 @@ def roi_align(
     Returns:
         [K, C, height, width], planar unless `out` says otherwise.
     """
-    options = _native.RoiAlign(
-        *_size(output_size),
-        real("spatial_scale", spatial_scale),
-        *_sampling(sampling_ratio, aligned, mode),
-    )
+    sampling = _sampling(sampling_ratio, aligned, mode)
+    options = _align_options(_size(output_size), spatial_scale, sampling)
     return Call(options.plan, [borrow("x", x), _borrow_boxes(boxes)], borrow_out(out))
 
 
@@ -132,11 +137,8 @@ def roi_align_backward(
     otherwise, and has the same bits on every run and thread count.
     """
     gradient = borrow("grad_output", grad_output)
-    options = _native.RoiAlign(
-        *_size_of_gradient(gradient),
-        real("spatial_scale", spatial_scale),
-        *_sampling(sampling_ratio, aligned, "avg"),
-    )
+    sampling = _sampling(sampling_ratio, aligned, "avg")
+    options = _align_options(_size_of_gradient(gradient), spatial_scale, sampling)
     result = _planar_gradient("input_shape", input_shape, gradient)
     return gradient_call(options.plan_backward, [gradient, _borrow_boxes(boxes)], result, out)
 

@@ -7,7 +7,10 @@ import torch
 from torch import Tensor
 
 from poolkit._arrays import Operand, addresses_of
-from poolkit._native import Executor, Plan, TensorDesc
+from poolkit._native import Executor, Plan, TensorDesc, advise_huge_pages
+
+# Two huge pages: anything smaller may hold no whole one.
+_HUGE_BYTES = 4 << 20
 
 
 @functools.cache
@@ -25,12 +28,20 @@ def describe(name: str, tensor: Tensor, *, on_host: bool = False) -> TensorDesc:
     return TensorDesc(name, _name_of(tensor.dtype), tensor.shape, tensor.stride(), on_cuda)
 
 
+def address_of_new(tensor: Tensor) -> int:
+    """Asks for huge pages, as NumPy does: faults on small ones take longer than most kernels."""
+    address = tensor.data_ptr()
+    if tensor.nbytes >= _HUGE_BYTES and tensor.is_cpu:
+        advise_huge_pages(address, tensor.nbytes)
+    return address
+
+
 def launch(plan: Plan, addresses: list[int], executor: Executor, like: Tensor) -> None:
     """Runs with a workspace from PyTorch's allocator and, on a GPU, on the current stream."""
     size = plan.workspace_size(executor)
     # The allocator orders reuse by stream, so the workspace may be freed while the GPU needs it.
     workspace = like.new_empty(size // like.itemsize + 1) if size else None
-    address = 0 if workspace is None else workspace.data_ptr()
+    address = 0 if workspace is None else address_of_new(workspace)
     if like.is_cuda:
         with torch.cuda.device(like.device):
             plan.run(addresses, address, size, executor, torch.cuda.current_stream().cuda_stream)
@@ -75,7 +86,7 @@ class PyTorch:
             tensor = like.new_empty_strided(desc.shape, desc.strides, dtype=dtype_of(desc))
         except RuntimeError as error:
             raise MemoryError(f"could not allocate {desc.dtype}{desc.shape}") from error
-        return Operand(desc, tensor.data_ptr(), tensor)
+        return Operand(desc, address_of_new(tensor), tensor)
 
     def run(
         self, plan: Plan, operands: Sequence[Operand | None], executor: Executor, like: Tensor

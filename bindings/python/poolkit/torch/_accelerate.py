@@ -36,8 +36,8 @@ def _install(device: str) -> list[torch.library.Library]:
     for axes in (1, 2, 3):
         # PyTorch builds these from the forms with indices, above autograd. Replacing them there
         # saves the indices; inference mode skips autograd and arrives at the device's key.
-        kernel = functools.partial(_replacements.max_pool, axes)
-        table += [(f"aten::max_pool{axes}d", key, kernel) for key in (f"Autograd{device}", device)]
+        pool = functools.partial(_replacements.max_pool, axes)
+        table += [(f"aten::max_pool{axes}d", key, pool) for key in (f"Autograd{device}", device)]
     if importlib.util.find_spec("torchvision"):
         importlib.import_module("torchvision")  # Its operators must exist to be replaced.
         table += [(name, device, kernel) for name, kernel in _replacements.ROI_KERNELS.items()]

@@ -10,7 +10,7 @@ from torch import Tensor
 
 from poolkit import _native
 from poolkit._call import Planner
-from poolkit._tensors import check_one_gpu, describe, dtype_of, launch
+from poolkit._tensors import address_of_new, check_one_gpu, describe, dtype_of, launch
 
 #: In the planner's order, under the names that errors give them.
 Inputs: TypeAlias = Mapping[str, Tensor | None]
@@ -70,7 +70,7 @@ class Job:
             addresses.append(0 if tensor is None else tensor.data_ptr())
         for shape, strides, dtype in self._results:
             results.append(first.new_empty_strided(shape, strides, dtype=dtype))
-            addresses.append(results[-1].data_ptr())
+            addresses.append(address_of_new(results[-1]))
         if first.is_cuda:
             check_one_gpu([first, *rest])
         launch(self._plan, addresses, _executor(torch.get_num_threads()), first)

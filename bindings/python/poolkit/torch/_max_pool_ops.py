@@ -147,7 +147,7 @@ def _vmap_forward(operator: Operator, info: Any, axes: Any, input: Tensor, *rest
     leading = input.movedim(axes[0], 0).shape[:2]
     results = operator(_join(input, axes[0], info.batch_size), *rest)
     if isinstance(results, Tensor):
-        return results.unflatten(0, leading), 0  # type: ignore[no-untyped-call]
+        return results.unflatten(0, leading), 0
     return tuple(result.unflatten(0, leading) for result in results), (0, 0)
 
 
