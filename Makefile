@@ -16,6 +16,8 @@ HIGHWAY := $(CACHE)/highway-1.4
 ONE_SIMD_TARGET := -DPOOLKIT_SIMD_TARGETS=$(if $(filter x86_64,$(shell uname -m)),avx2,neon)
 
 export PYTHONPATH := $(CURDIR)/build/release/python
+# Without cached bytecode, each import of PyTorch takes several times as long.
+unexport PYTHONDONTWRITEBYTECODE
 # With relative paths, the copies that tests/install builds share objects with build/release.
 export CCACHE_BASEDIR := $(CURDIR)
 # Tests ask for more memory than there is, and expect an error.
@@ -117,7 +119,8 @@ fuzz: clang-packages
 	$(call configure,fuzz,$(ONE_SIMD_TARGET))
 	cmake --build build/fuzz --target poolkit_fuzzer
 	mkdir -p build/fuzz/corpus
-	cd build/fuzz && tests/fuzz/poolkit_fuzzer corpus -max_total_time=$(FUZZ_SECONDS) -timeout=20
+	cd build/fuzz && tests/fuzz/poolkit_fuzzer corpus -max_total_time=$(FUZZ_SECONDS) -timeout=20 \
+	  -max_len=256 -len_control=0
 
 # ---- What the targets above stand on ----
 

@@ -21,5 +21,7 @@ function(poolkit_use_simd target simd)
     HWY_COMPILE_ONLY_STATIC HWY_DISABLE_PCLMUL_AES
     HWY_IS_DEBUG_BUILD=0)  # Highway's assertions would need its library.
   # GCC's remark on vector arguments concerns functions that are always inlined.
-  target_compile_options(${target} PRIVATE -Wno-psabi)
+  # clang's on a SIMD region concerns headers that declare no function.
+  target_compile_options(${target} PRIVATE
+    -Wno-psabi $<$<CXX_COMPILER_ID:Clang,AppleClang>:-Wno-pragma-clang-attribute>)
 endfunction()
