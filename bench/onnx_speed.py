@@ -148,7 +148,7 @@ def measure(case: Case, threads: int) -> Row:
         {"stock": partial(stock.run, None, feeds), "poolkit": partial(ours.run, None, feeds)},
         rounds=7,
         turn_seconds=0.05,
-        budget_seconds=2 if case.group in NODES else 12,
+        budget_seconds=1 if case.group in NODES else 12,
     )
     before, after = times["stock"].seconds, times["poolkit"].seconds
     return Row(case.group, case.name, before, after, before / after)
