@@ -13,10 +13,10 @@ namespace poolkit {
 /// Arrays of one size, one for each slot of an executor.
 template <class T>
 struct PerSlot {
-  T* first = nullptr;
+  std::byte* first = nullptr;
   int64_t stride = 0;
 
-  T* operator[](int slot) const { return first + slot * stride; }
+  T* operator[](int slot) const { return reinterpret_cast<T*>(first + slot * stride); }
 };
 
 class Arena {
@@ -38,8 +38,8 @@ class Arena {
 
   template <class T>
   PerSlot<T> take_per_slot(int slots, int64_t count) {
-    const int64_t stride = round_up(count, kAlignment);
-    return {take<T>(saturating_mul(slots, stride)), stride};
+    const int64_t stride = round_up(saturating_mul(count, sizeof(T)), kAlignment);
+    return {take<std::byte>(saturating_mul(slots, stride)), stride};
   }
 
   /// The bytes that hold everything taken so far, wherever they start.

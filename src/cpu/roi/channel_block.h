@@ -38,7 +38,8 @@ inline ChannelBlock nth_block(int64_t index, int64_t width, int64_t channels) {
   return {index * width, std::min(width, channels - index * width)};
 }
 
-/// The block that suits a channel count. Every block, the last included, then has a CellShape.
+/// The block that suits a channel count. Blocks of five to seven vectors have no CellShape, so a
+/// count that would leave one over does not get the widest.
 inline int64_t block_width_for(int64_t channels, int64_t widest) {
   if (channels < kFewestChannelsForLanes) return 1;
   if (channels >= widest && channels % widest <= kUsualBlock) return widest;
@@ -62,7 +63,7 @@ struct CellShape {
 
 using LoneChannel = CellShape<OneLane, 1>;
 
-/// Calls visit(CellShape{}) for a block's pitch.
+/// Calls visit(CellShape{}) for a block's pitch: 1, up to four vectors, or kWidest.
 template <int64_t kWidest, class Visit>
 HWY_INLINE void with_cell_shape(int64_t pitch, const Visit& visit) {
   switch (pitch / kLanes) {

@@ -14,20 +14,17 @@ int64_t whole_map_floats(const Regions& regions, int64_t pitch) {
 
 }  // namespace
 
-int64_t sweep_width(const Regions& regions, int64_t widest) {
-  return whole_map_floats(regions, kLanes) > 16 * kMapBudget
-             ? 1
-             : block_width_for(regions.channels, widest);
-}
-
 ForwardSweep::ForwardSweep(const Regions& regions, int64_t widest, int slots, Arena& arena)
     : regions_(regions),
-      width_(sweep_width(regions, widest)),
+      width_(block_width_for(regions.channels, widest)),
       queue_(regions, arena),
       runs_(arena.take<BoxRun>(regions.box_count)) {
-  // A box may be as tall as the map, and then the narrowest block must still fit.
-  ring_floats_ = std::max(std::min(whole_map_floats(regions, width_), kMapBudget),
-                          whole_map_floats(regions, std::min(width_, kLanes)));
+  // A box may be as tall as the map. The narrower the block, the more memory it is worth to fit
+  // one.
+  ring_floats_ =
+      std::max({std::min(whole_map_floats(regions, width_), kMapBudget),
+                std::min(whole_map_floats(regions, std::min(width_, kLanes)), 4 * kMapBudget),
+                whole_map_floats(regions, 1)});
   int64_t most_rows = 0;
   for (int level = 0; level < regions.level_count; ++level) {
     most_rows = std::max(most_rows, regions.maps[level].height);
@@ -72,7 +69,7 @@ int64_t ForwardSweep::width_that_fits(BoxRun run) const {
   // Empirical: a block beyond the usual pays only while its ring stays close to the L2 cache.
   int64_t width = floats(width_) > kMapBudget / 4 ? std::min(width_, kUsualBlock) : width_;
   while (width > kLanes && floats(width) > ring_floats_) width = round_up(width / 2, kLanes);
-  return width;
+  return floats(width) <= ring_floats_ ? width : 1;
 }
 
 POOLKIT_SIMD_END

@@ -24,9 +24,6 @@ struct BoxTask {
   PackedRows& rows;
 };
 
-/// The channels in a task's block: 1 also for a map so large that a vector per cell is too much.
-int64_t sweep_width(const Regions& regions, int64_t widest);
-
 class ForwardSweep {
  public:
   ForwardSweep(const Regions& regions, int64_t widest, int slots, Arena& arena);
@@ -68,7 +65,8 @@ class ForwardSweep {
   int slots_for_queue() const;
   /// Fills runs_ and returns their number.
   int64_t split_queue(int slots, int64_t blocks);
-  /// The widest block whose rows under the run's tallest box fit the ring.
+  /// The widest block whose rows under the run's tallest box fit the ring. A lone channel always
+  /// does.
   int64_t width_that_fits(BoxRun run) const;
 
   const Regions& regions_;

@@ -2,6 +2,7 @@
 // scattered, so a hardware prefetcher misses them, and moving one has nothing to do but wait.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include "cpu/roi/channel_block.h"
@@ -10,7 +11,7 @@ POOLKIT_SIMD_BEGIN
 
 class BinPrefetch {
  public:
-  BinPrefetch(const void* tensor, const BlockOfTensor& box) {
+  BinPrefetch(const void* tensor, const BlockOfTensor& box, int64_t bins) : bins_left_(bins) {
     const int64_t size = size_of(box.dtype);
     bytes_ = size * box.block.count;
     // A planar part is one stretch of memory, which the bins share out.
@@ -26,11 +27,15 @@ class BinPrefetch {
     next_ += step_;
   }
 
+  /// Stops at the end of the box.
   HWY_INLINE void next_bins(int64_t count) {
+    count = std::min(count, bins_left_);
+    bins_left_ -= count;
     for (int64_t bin = 0; bin < count; ++bin) next_bin(bytes_);
   }
 
  private:
+  int64_t bins_left_;
   intptr_t next_;
   int64_t step_;
   int64_t bytes_;

@@ -63,8 +63,12 @@ class RoiAlignBackward {
   }
 
  private:
+  // A low map has fewer bands than `count`, and the rest are empty.
   Range nth_band(int64_t map, int64_t index, int64_t count) const {
-    return nth_share(index, count, regions_.maps[map / regions_.batch].height);
+    constexpr int64_t kLeastRows = 8;  // Empirical: thinner bands mostly repeat each other's work.
+    const int64_t height = regions_.maps[map / regions_.batch].height;
+    count = std::min(count, ceil_div(height, kLeastRows));
+    return index < count ? nth_share(index, count, height) : Range{};
   }
 
   // Such a map is zeroed first, in long runs of memory, which a channel block does not have.
@@ -105,7 +109,7 @@ class RoiAlignBackward {
         sums.open(touched, box.footprint.columns);
         const int64_t next = next_in(boxes, box).k;
         spread_box(data, slot, box, touched, block, sums,
-                   {data.grad_output, block_of_box(regions_, next, block)});
+                   {data.grad_output, block_of_box(regions_, next, block), regions_.bins()});
       }
       sums.finish();
     }
@@ -117,7 +121,7 @@ class RoiAlignBackward {
     const BoxSamples<float> samples(regions_, regions_.box<float>(data.boxes, box.k), sampling_);
     const SampleTable ys = ys_.samples(slot, samples.y);
     const Taps x_taps =
-        xs_.fill(slot, xs_.samples(slot, samples.x), {0, regions_.bins_x}, samples.x.grid());
+        xs_.fill(slot, samples.x, xs_.samples(slot, samples.x), {0, regions_.bins_x});
     const int64_t pitch = block.pitch();
     const int64_t columns = std::min(box.footprint.columns.size(), std::ssize(x_taps));
     Spread spread{runs_[slot], 0, spreads_[slot], scratch_row_pitch(columns, pitch)};
@@ -133,7 +137,7 @@ class RoiAlignBackward {
       with_cell_shape<kRoiAlignBlock>(pitch, [&]<class Shape>(Shape) {
         spread_to_columns<Shape>(x_taps, tile, bin_rows.size(), regions_.bins_x, spread);
       });
-      for (Taps y_taps = ys_.fill(slot, ys, bin_rows, samples.y.grid()); !y_taps.empty();) {
+      for (Taps y_taps = ys_.fill(slot, samples.y, ys, bin_rows); !y_taps.empty();) {
         const Taps of_row = take_cell(y_taps);
         const int64_t row = of_row.front().cell;
         next_gradient.next_bins(bins_per_row);

@@ -20,15 +20,11 @@ class RoiAlign {
         row_samples_(arena.take_per_slot<RowSample>(
             sweep_.slots(), AxisLimits::of_y(regions_, problem.sampling).samples)),
         tile_rows_(bin_rows_per_tile(regions_, sweep_.width())),
-        tiles_(
-            arena.take_per_slot<float>(sweep_.slots(), tile_capacity(regions_, sweep_.width()))) {
-    // A lone channel is also what is left over from a count such as 33.
-    if (sweep_.width() > 1 && regions_.channels % kLanes != 1) return;
-    lane_steps_ = arena.take_per_slot<LaneSamples>(
-        sweep_.slots(),
-        LaneTable::most_steps(AxisLimits::of_x(regions_, problem.sampling), problem.sampling));
-    lane_starts_ = arena.take_per_slot<int32_t>(sweep_.slots(), regions_.bins_x + 1);
-  }
+        tiles_(arena.take_per_slot<float>(sweep_.slots(), tile_capacity(regions_, sweep_.width()))),
+        lane_steps_(arena.take_per_slot<LaneSamples>(
+            sweep_.slots(),
+            LaneTable::most_steps(AxisLimits::of_x(regions_, problem.sampling), problem.sampling))),
+        lane_starts_(arena.take_per_slot<int32_t>(sweep_.slots(), regions_.bins_x + 1)) {}
 
   void run(const RoiAlignProblem::Data& data, const RunContext& context) {
     using enum RoiAlignMode;
@@ -69,7 +65,7 @@ class RoiAlign {
 
     const BinValue<kMode> value(samples);
     const BlockOfTensor result = block_of_box(regions_, task.k, task.block);
-    BinPrefetch prefetch(out, result);
+    BinPrefetch prefetch(out, result, regions_.bins());
     float* const tile = tiles_[task.slot];
     for (int64_t bin_y = task.bin_rows.begin; bin_y < task.bin_rows.end; bin_y += tile_rows_) {
       const Range bin_rows{bin_y, std::min(bin_y + tile_rows_, task.bin_rows.end)};
@@ -99,7 +95,7 @@ class RoiAlign {
 
 KernelChoice<RoiAlignProblem> choose(const RoiAlignProblem& problem) {
   if (!widens_to_float32(problem.regions.dtype)) return {};
-  return kernel_of<RoiAlign, RoiAlignProblem>(sweep_width(problem.regions, kRoiAlignBlock) == 1
+  return kernel_of<RoiAlign, RoiAlignProblem>(problem.regions.channels < kFewestChannelsForLanes
                                                   ? POOLKIT_KERNEL_NAME("bin_lanes")
                                                   : POOLKIT_KERNEL_NAME("channel_lanes"));
 }

@@ -1,6 +1,7 @@
 // The gradient of ROIPooling. A task owns a few channels of one image, and scatters that image's
 // boxes in the caller's order, so the sums are the reference's.
 #include <algorithm>
+#include <bit>
 
 #include "core/parallel.h"
 #include "cpu/choosers.h"
@@ -25,7 +26,9 @@ class RoiPoolBackward {
         queue_(regions_, arena) {
     const int64_t share = ceil_div(regions_.batch * regions_.channels, slots_);
     width_ = std::max<int64_t>(
-        1, std::min({kCacheLineOfChannels, regions_.channels, share, kMapBudget / plane_}));
+        1, std::min(
+               {kCacheLineOfChannels, regions_.channels, share,
+                static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(kMapBudget / plane_)))}));
     sums_ = arena.take_per_slot<float>(slots_, (plane_ + 1) * width_);
     tiles_ = arena.take_per_slot<float>(slots_, tile_capacity(regions_, width_));
   }
@@ -58,9 +61,11 @@ class RoiPoolBackward {
     const Strides strides = problem_.indices;
     const Index* const indices =
         static_cast<const Index*>(data.indices) + strides.plane(k, block.first);
-    BinPrefetch next_gradient(data.grad_output, block_of_box(regions_, next_k, block));
+    BinPrefetch next_gradient(data.grad_output, block_of_box(regions_, next_k, block),
+                              regions_.bins());
     BinPrefetch next_indices(data.indices,
-                             {problem_.index_dtype, strides, regions_.bins_x, next_k, block});
+                             {problem_.index_dtype, strides, regions_.bins_x, next_k, block},
+                             regions_.bins());
     const int64_t tile_rows = bin_rows_per_tile(regions_, width_);
     for (int64_t top = 0; top < regions_.bins_y; top += tile_rows) {
       const Range bin_rows{top, std::min(top + tile_rows, regions_.bins_y)};
@@ -68,7 +73,7 @@ class RoiPoolBackward {
       const float* gradient = tile;
       for (int64_t y = bin_rows.begin; y < bin_rows.end; ++y) {
         for (int64_t x = 0; x < regions_.bins_x; ++x, gradient += block.count) {
-          if (block.count == kCacheLineOfChannels) {
+          if (block.count >= kFewestChannelsForLanes) {
             next_gradient.next_bins(1);
             next_indices.next_bins(1);
           }

@@ -48,7 +48,7 @@ class RoiPool {
     const BlockOfTensor result = block_of_box(regions_, task.k, task.block);
     const BlockOfTensor indices{problem_.index_dtype, problem_.indices, regions_.bins_x, task.k,
                                 task.block};
-    BinPrefetch prefetch(data.out, result);
+    BinPrefetch prefetch(data.out, result, regions_.bins());
     for (int64_t bin_y = task.bin_rows.begin; bin_y < task.bin_rows.end; bin_y += tile_rows_) {
       tile.bin_rows = {bin_y, std::min(bin_y + tile_rows_, task.bin_rows.end)};
       with_cell_shape<kUsualBlock>(pitch,
@@ -91,7 +91,7 @@ KernelChoice<RoiPoolProblem> choose(const RoiPoolProblem& problem) {
   const Regions& regions = problem.regions;
   const bool indices_fit_lanes = regions.maps[0].height * regions.maps[0].width <= INT32_MAX;
   if (!widens_to_float32(regions.dtype) || (problem.has_indices && !indices_fit_lanes)) return {};
-  return kernel_of<RoiPool, RoiPoolProblem>(sweep_width(regions, kUsualBlock) == 1
+  return kernel_of<RoiPool, RoiPoolProblem>(regions.channels < kFewestChannelsForLanes
                                                 ? POOLKIT_KERNEL_NAME("lone_channel")
                                                 : POOLKIT_KERNEL_NAME("channel_lanes"));
 }

@@ -179,6 +179,18 @@ TEST(RoiPool, GivesTheValuesIndicesAndGradientOfTheReference) {
   });
 }
 
+TEST(RoiWorkspace, IsAFractionOfALargeManyChannelMap) {
+  const TensorDesc x = describe(DType::kFloat32, {1, 64, 1080, 1920});
+  const TensorDesc boxes = describe(DType::kFloat32, {100, 5});
+  const TensorDesc pooled = describe(DType::kFloat32, {100, 64, 7, 7});
+  const size_t most = x.element_count() * sizeof(float) / 16;
+  for_each_target([&] {
+    EXPECT_LT(RoiAlignPlan(x, boxes, {{7, 7}}).workspace_size({}), most);
+    EXPECT_LT(RoiAlignBackwardPlan(pooled, boxes, x, {{7, 7}}).workspace_size({}), most);
+    EXPECT_LT(RoiPoolPlan(x, boxes, {{7, 7}}).workspace_size({}), most);
+  });
+}
+
 TEST(RoiPool, FindsALoneNaNInAnyChannelAndColumn) {
   const TestTensor box(DType::kFloat32, {1, 5}, {0, 0, 0, 18, 0});
   for (const int64_t channels : {1, 35}) {
