@@ -8,7 +8,7 @@ from torch_support import BOXES, assert_identical, channels_last, with_gradient
 from torchvision import ops as tv
 
 import poolkit
-from poolkit.torch import accelerate
+from poolkit.torch import MaxPool2d, accelerate
 
 X = torch.randn(2, 5, 12, 10, generator=torch.Generator().manual_seed(0))
 VOLUME = X.view(2, 5, 4, 5, 6)
@@ -126,7 +126,6 @@ def test_a_box_that_torchvision_would_read_outside_for_is_refused():
         lambda pool: torch.func.jvp(pool, (X,), (X.flip(0),)),
         lambda pool: torch.autograd.functional.hvp(lambda x: pool(x).pow(3).sum(), X, X)[1],
         lambda pool: with_gradient(torch.compile(pool, fullgraph=True, backend="aot_eager"), X),
-        lambda pool: torch.jit.script(pool)(X),
         lambda pool: torch.autocast("cpu")(F.max_pool3d)(VOLUME.bfloat16(), 2),
     ],
 )
@@ -140,9 +139,19 @@ def test_transforms_still_work(run):
 def test_exported_graphs_do_not_depend_on_poolkit():
     with accelerate():
         program = torch.export.export(torch.nn.MaxPool2d(2), (X,)).run_decompositions()
-        traced = torch.jit.trace(torch.nn.MaxPool2d(2), X)
-    for graph in (str(program.graph), str(traced.graph)):
-        assert "max_pool2d" in graph and "poolkit." not in graph and "poolkit::" not in graph
+    targets = [str(node.target) for node in program.graph.nodes]
+    assert "aten.max_pool2d_with_indices.default" in targets
+
+
+@pytest.mark.skipif(not hasattr(torch.jit, "script"), reason="this PyTorch has no TorchScript")
+def test_torchscript(launches):
+    pool = torch.nn.MaxPool2d(2)
+    with accelerate():
+        actual = torch.jit.script(pool)(X)
+        assert len(launches) == 1
+        original, ours = (torch.jit.trace(module, X) for module in (pool, MaxPool2d(2)))
+    assert_identical([actual, ours(-X)], [pool(X), pool(-X)])
+    assert "aten::max_pool2d" in str(original.graph) and "poolkit::" not in str(original.graph)
 
 
 def test_switching(launches):

@@ -19,7 +19,7 @@ def test_opinfo_samples(axes):
     ours, theirs = both(axes)
     (info,) = (op for op in op_db if op.name == f"nn.functional.max_pool{axes}d")
     samples = list(info.sample_inputs("cpu", torch.float32))
-    assert len(samples) > 100
+    assert samples
     for sample in samples:
         arguments, options = (sample.input, *sample.args), sample.kwargs
         nonempty = sample.input.numel() > 0

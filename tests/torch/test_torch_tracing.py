@@ -126,10 +126,9 @@ def test_symbolic_sizes_follow_the_library(ceil_mode):
         assert _symbolic_shape(x, Window(*window)) == list(pt.max_pool1d(x, *window).shape)
 
 
-def test_fx_and_torchscript_tracing_record_the_operators():
+def test_fx_records_the_operators():
     model, x = torch.nn.Sequential(pt.MaxPool2d(2)), torch.randn(1, 2, 4, 4)
-    for traced in (torch.fx.symbolic_trace(model), torch.jit.trace(model, torch.zeros_like(x))):
-        assert_identical(traced(x), model(x))
+    assert_identical(torch.fx.symbolic_trace(model)(x), model(x))
 
 
 def export_with_torchscript(_):
