@@ -164,6 +164,7 @@ class Passes {
 
   void pool_planes(Axis h, Axis w) {
     shorten(h);
+    if (can_join_rows(h, w)) return pool_joined_rows(h);
     pool_into_padded_rows(h, w);
     if (w.out == 1) w.stride = 1;
     while (w.stride > 2 && w.stride % 2 == 0 && w.kernel % 2 == 0 && w.dilation == 1) {
@@ -184,6 +185,26 @@ class Passes {
   bool has_short_scattered_planes(const Axis& w) const {
     return out_ != nullptr && w.out < reduction_.vector && out_->extent[0] > 1 &&
            out_->pitch[0] != out_->extent[1] * out_->pitch[1];
+  }
+
+  // Windows three wide that keep the width, on planes so narrow that row ends cost the most.
+  bool can_join_rows(const Axis& h, const Axis& w) const {
+    constexpr int64_t kMostVectors = 4;  // Empirical.
+    return reduction_.joined_rows != nullptr && w.kernel == 3 && w.stride == 1 && w.dilation == 1 &&
+           w.pad == 1 && w.out == w.in && w.out < kMostVectors * reduction_.vector &&
+           h.out * w.out >= reduction_.vector && out_->pitch[1] == w.out * reduction_.cell_size;
+  }
+
+  void pool_joined_rows(const Axis& h) {
+    // A short row spills into a later one, or into a margin between the planes.
+    const int64_t margin = reduction_.vector * reduction_.cell_size;
+    Block planes = scratch(extent_after(h));
+    planes.first += margin;
+    planes.pitch[0] += margin;
+    planes.slack = reduction_.vector;
+    pool(h, planes);
+    reduction_.joined_rows(sweep_into(*out_, {}));
+    advance(*out_);
   }
 
   // Lanes cannot leave out padding one by one, so planar rows must hold it. One gap serves the end

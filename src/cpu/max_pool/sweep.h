@@ -64,6 +64,9 @@ struct Reduction {
   int64_t grid_side;
   /// From the input into scratch, within scratch, from there to the result, and all in one.
   SweepFunctions first, middle, last, only;
+  /// Optional: a last sweep that takes each element and its two neighbours within the run. The runs
+  /// of an inner loop follow each other on both sides, and together fill a vector.
+  SweepFunctions::Function joined_rows;
 };
 
 /// Values alone. The quick one may give up on a NaN; the exact one never does.

@@ -40,7 +40,9 @@ TileShape least_shape(const Windows& windows, const TileNeeds& needs, int64_t li
       shape.columns = std::clamp(columns, shape.columns, windows.w.out);
     }
     if (needs.in_scan_order && shape.rows > 1) shape.columns = windows.w.out;
-    if (ratio == 0 || scratch_size(windows, needs, shape) <= limit) return shape;
+    // Tiles of one window would share nothing, which is worse than missing the cache.
+    const int64_t most = ratio == 1 ? kMostScratch : limit;
+    if (ratio == 0 || scratch_size(windows, needs, shape) <= most) return shape;
   }
 }
 

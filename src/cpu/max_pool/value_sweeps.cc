@@ -1,4 +1,5 @@
 // Sweeps that find maxima without their indices.
+#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
@@ -105,6 +106,59 @@ class KeyMaximum {
   Vec nan_count_;
 };
 
+// Vectors run straight on from one row into the next, so none is partly wasted and no row needs
+// padding. Each lane keeps its column, to drop a neighbour that belongs to another row.
+template <class Combiner>
+bool sweep_joined_rows(const Sweep& sweep) {
+  using D = typename Combiner::Tag;
+  using Column = hwy::MakeSigned<hn::TFromD<D>>;
+  constexpr int64_t kWidth = hn::MaxLanes(D());
+  constexpr int64_t kSize = sizeof(Column);
+  const hn::RebindToSigned<D> di;
+  const auto splat = [&](int64_t value)
+                         HWY_ATTR { return hn::Set(di, static_cast<Column>(value)); };
+  const auto columns_from = [&](int64_t first) HWY_ATTR {
+    std::array<Column, kWidth> columns;
+    int64_t column = first % sweep.length;
+    for (Column& lane : columns) {
+      lane = static_cast<Column>(column);
+      if (++column == sweep.length) column = 0;
+    }
+    return hn::LoadU(di, columns.data());
+  };
+  const int64_t last = sweep.inner.count * sweep.length - kWidth;
+  const auto first_columns = columns_from(0);
+  const auto last_columns = columns_from(last);
+  const auto step = splat(kWidth % sweep.length);
+  const auto length = splat(sweep.length);
+  const auto edge = splat(sweep.length - 1);
+  const TapGrid<1> tap(sweep);
+  Combiner combiner(sweep);
+
+  for (int64_t plane = 0; plane < sweep.outer.count; ++plane) {
+    const std::byte* const from = sweep.from + plane * sweep.outer.from_pitch;
+    std::byte* const to = sweep.to + plane * sweep.outer.to_pitch;
+    const auto vector = [&](int64_t i, hn::Vec<decltype(di)> columns) POOLKIT_INLINE_LAMBDA {
+      const auto own = combiner.combine(from + i * kSize, tap);
+      const auto neighbour = [&](int64_t side, auto is_absent) POOLKIT_INLINE_LAMBDA {
+        const auto other = combiner.combine(from + (i + side) * kSize, tap);
+        return hn::IfThenElse(hn::RebindMask(D(), is_absent), own, other);
+      };
+      const auto left = neighbour(-1, hn::Eq(columns, hn::Zero(di)));
+      const auto right = neighbour(1, hn::Eq(columns, edge));
+      combiner.store(hn::Max(own, hn::Max(left, right)), to + i * kSize);
+    };
+    auto columns = first_columns;
+    for (int64_t i = 0; i < last; i += kWidth) {
+      vector(i, columns);
+      columns = hn::Add(columns, step);
+      columns = hn::Sub(columns, hn::IfThenElseZero(hn::Gt(columns, edge), length));
+    }
+    vector(last, last_columns);
+  }
+  return true;
+}
+
 template <class D>
 using WatchedFloats = FloatMaximum<D, true>;
 template <class D>
@@ -132,7 +186,8 @@ constexpr Reduction kFloats{.vector = kLanes,
                             .first = kFloatInput,
                             .middle = kFloatScratch,
                             .last = kFloatScratch,
-                            .only = kFloatInput};
+                            .only = kFloatInput,
+                            .joined_rows = sweep_joined_rows<PlainFloats<Floats>>};
 
 // For the rare tile with a NaN, so nothing is unrolled.
 constexpr Reduction kFloatKeys{
@@ -152,7 +207,8 @@ constexpr Reduction kHalfKeys{
     .first = kAdjacentSweeps<FloatsToKeys, int16_t, Lines<TapGrid<2, 2>>>,
     .middle = kSteppingSweeps<Keys, int16_t, Lines<TapGrid<0>>, Unrolled<TapGrid<2>>>,
     .last = kSteppingSweeps<KeysToFloats, int16_t, Lines<>, ShortLines>,
-    .only = kAdjacentSweeps<ThroughKeys, int16_t, Unrolled<TapGrid<2>, TapGrid<3>, TapGrid<2, 2>>>};
+    .only = kAdjacentSweeps<ThroughKeys, int16_t, Unrolled<TapGrid<2>, TapGrid<3>, TapGrid<2, 2>>>,
+    .joined_rows = sweep_joined_rows<KeysToFloats<hn::ScalableTag<int16_t>>>};
 
 }  // namespace
 

@@ -225,6 +225,21 @@ TEST(MaxPoolKernels, HalvedPlanesOfManyTiles) {
   }
 }
 
+// Vectors run across the ends of such rows.
+TEST(MaxPoolKernels, NarrowPlanesThatKeepTheirWidth) {
+  Random random(5);
+  for (const DType dtype : kTunedTypes) {
+    for (int64_t width = 1; width <= 34; ++width) {
+      const Case c = dense_case(dtype, Layout::kPlanar, {1, 3, 2, random.integer(1, 20), width},
+                                {.kernel_size = {random.integer(1, 3), random.pick({1, 3, 9}), 3},
+                                 .stride = {1, random.integer(1, 2), 1},
+                                 .padding = Padding::kSame});
+      SCOPED_TRACE(testing::Message() << c);
+      check_forward(c, random.tensor(c.x()), IndexKind::kNone, DType::kInt64);
+    }
+  }
+}
+
 // One NaN, so that no other raises the alarm for it.
 TEST(MaxPoolKernels, ALoneNanInEveryLane) {
   constexpr int64_t kSide = 35;
