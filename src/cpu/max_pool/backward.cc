@@ -1,6 +1,7 @@
 // The kernels of max pooling's gradients.
 #include <atomic>
 #include <cstdint>
+#include <functional>
 
 #include "core/element.h"
 #include "cpu/choosers.h"
@@ -19,8 +20,9 @@ TileShape scatter_shape(const Windows& windows, Lanes lanes, int slots) {
                        {windows.d.out, windows.d.out},
                        {windows.h.out, windows.h.out},
                        {windows.w.out, windows.w.out}};
-  return choose_tile_shape(points, {.lanes = lanes, .vector = kLanes, .in_scan_order = true},
-                           slots);
+  return choose_tile_shape(
+      points, {.lanes = lanes, .vector = kLanes, .cell_size = sizeof(float), .in_scan_order = true},
+      slots);
 }
 
 class FromIndices {
@@ -30,8 +32,7 @@ class FromIndices {
         slots_(useful_slots(problem.windows, slots)),
         lanes_(lanes_for(problem.windows, problem.grad_input)),
         shape_(scatter_shape(problem.windows, lanes_, slots_)),
-        bands_({problem.windows, problem.dtype, problem.grad_output, problem.grad_input}, lanes_,
-               shape_, slots_, arena),
+        bands_(tensors(), lanes_, shape_, slots_, arena),
         choices_(arena.take_per_slot<int32_t>(slots_, shape_.size() + kLanes)) {}
 
   void run(const MaxPoolBackwardProblem::Data& data, const RunContext& context) const {
@@ -39,20 +40,35 @@ class FromIndices {
     std::atomic<bool> has_stray{false};
     const auto add_tile = [&](const Scatter& scatter, int slot) {
       int32_t* const choices = choices_[slot];
-      load_index_tile(data.indices, {problem_.index_dtype, problem_.indices, lanes_}, scatter.tile,
-                      choices);
+      load_index_tile(data.indices, {problem_.index_dtype, problem_.indices, scatter.lanes},
+                      scatter.tile, choices);
       if (scatter.add(choice, choices) || choice != Choice::kCell) return;
       if (scatter.has_stray(choices)) has_stray = true;
     };
     bands_.run(data.grad_output, data.grad_input, context.executor, std::cref(add_tile));
-    // No forward pass gives an index outside its window, but a caller may.
-    if (has_stray) {
-      bands_.run(data.grad_output, data.grad_input, context.executor, std::cref(add_tile),
-                 GradientBands::Search::kEverywhere);
-    }
+    if (has_stray) run_by_planes(data, std::cref(add_tile));
   }
 
  private:
+  GradientBands::Tensors tensors() const {
+    return {problem_.windows, problem_.dtype, problem_.grad_output, problem_.grad_input};
+  }
+
+  // No forward pass gives an index outside its window, but a caller may. That is too rare to keep
+  // a whole plane of sums in every workspace for, so this allocates its own.
+  void run_by_planes(const MaxPoolBackwardProblem::Data& data,
+                     const GradientBands::AddTile& add_tile) const {
+    const auto planes_in = [&](Arena& arena) {
+      return GradientBands(tensors(), Lanes::kRow, {1, shape_.rows, shape_.columns}, 1, arena,
+                           GradientBands::Choices::kAnywhereInPlane);
+    };
+    Arena measure;
+    planes_in(measure);
+    const Buffer memory(measure.size());
+    Arena arena(memory.bytes());
+    planes_in(arena).run(data.grad_output, data.grad_input, Executor{}, add_tile);
+  }
+
   const MaxPoolBackwardProblem& problem_;
   int slots_;
   Lanes lanes_;

@@ -18,7 +18,7 @@ constexpr int64_t kBandsPerSlot = 4;
 constexpr int64_t kOverlapsPerBand = 4;
 // Sums to prefetch for each window, while the additions keep the memory idle.
 constexpr int64_t kMostLookAhead = 4;
-// Threads must not write the same cache line.
+// Threads should not write the same cache line.
 constexpr int64_t kChannelsInLine = 32;
 
 // That takes float32 cells at their plane index times a stride, within the reach of Sums.
@@ -58,20 +58,26 @@ struct GradientBands::Band {
 };
 
 GradientBands::GradientBands(const Tensors& tensors, Lanes lanes, const TileShape& shape, int slots,
-                             Arena& arena)
+                             Arena& arena, Choices choices)
     : tensors_(tensors),
       lanes_(lanes),
       shape_(shape),
       slots_(slots),
+      choices_(choices),
       in_place_(can_sum_in_place(tensors, lanes, shape.channels)) {
-  divide_work();
-  if (!in_place_) sums_ = arena.take_per_slot<float>(slots, band_size());
-  gradients_ = arena.take_per_slot<float>(slots, shape_.size());
-  places_ = arena.take_per_slot<int32_t>(slots, shape_.size() + kLanes);
+  if (choices == Choices::kInWindow) {
+    divide_work();
+  } else {
+    cut_bands(tensors.windows.in_plane(), 0);
+  }
+  slots_ = static_cast<int>(std::min<int64_t>(slots, count_bands()));
+  if (!in_place_) sums_ = arena.take_per_slot<float>(slots_, band_size());
+  gradients_ = arena.take_per_slot<float>(slots_, shape_.size());
+  places_ = arena.take_per_slot<int32_t>(slots_, shape_.size() + kLanes);
 }
 
-// Starts from the tiles' channels and thick bands, and gives up first one and then the other until
-// the scratch is reasonable and the threads have equal shares.
+// Starts from the tiles' channels and thick bands, and gives up the cheapest thing first until the
+// scratch is reasonable and the threads have equal shares.
 void GradientBands::divide_work() {
   const Windows& windows = tensors_.windows;
   const int64_t unit = lanes_ == Lanes::kRow ? 1 : kChannelsInLine;
@@ -84,12 +90,18 @@ void GradientBands::divide_work() {
 
     const int64_t size = in_place_ ? 0 : band_size();
     const bool is_even = count_bands() % slots_ == 0 || count_bands() >= slots_ * kBandsPerSlot;
-    if (size <= kMostScratchSums && is_even) return;
+    const bool is_small = size <= kMostScratchSums;
+    if (is_small && is_even) return;
+    const bool is_pressed = !is_small || count_bands() < slots_;
     if (shape_.channels > unit) {
       shape_.channels = round_up(shape_.channels / 2, unit);
-    } else if (overlaps > 1) {
+    } else if (overlaps > 2) {
       overlaps /= 2;
-    } else if (size > 16 * kMostScratchSums && shape_.channels > 1) {
+    } else if (is_pressed && shape_.channels > kLanes) {
+      shape_.channels = round_up(shape_.channels / 2, kLanes);
+    } else if (is_pressed && overlaps > 1) {
+      overlaps /= 2;
+    } else if (size > 4 * kMostScratchSums && shape_.channels > 1) {
       shape_.channels /= 2;
     } else {
       return;
@@ -201,7 +213,7 @@ void GradientBands::store(const Band& band, const Sums& sums, void* grad_input) 
 }
 
 void GradientBands::run(const void* grad_output, void* grad_input, const Executor& executor,
-                        const AddTile& add_tile, Search search) const {
+                        const AddTile& add_tile) const {
   const Windows& windows = tensors_.windows;
   const int64_t cells_per_window = windows.in_plane() / windows.out_plane();
   const int64_t look_ahead = in_place_ && exceeds_cache(windows, tensors_.dtype)
@@ -211,13 +223,10 @@ void GradientBands::run(const void* grad_output, void* grad_input, const Executo
     const Band band = this->band(task);
     const int64_t end = windows.plane_index({band.d.end - 1, band.h.end - 1, band.w.end});
     Sums sums = sums_of(band, grad_input, slot);
-    const auto windows_for = [&](const WindowAxis& axis, Range cells) {
-      return search == Search::kNearby ? windows_touching(axis, cells) : Range{0, axis.out};
-    };
-    const Range depths = windows_for(windows.d, band.d);
-    const Range rows = windows_for(windows.h, band.h);
-    const Range columns = windows_for(windows.w, band.w);
-    if (search == Search::kEverywhere) clear(sums, band.channels.size(), end);
+    const Range depths = windows_touching(windows.d, band.d);
+    const Range rows = windows_touching(windows.h, band.h);
+    const Range columns = windows_touching(windows.w, band.w);
+    if (choices_ == Choices::kAnywhereInPlane) clear(sums, band.channels.size(), end);
 
     for (int64_t d = depths.begin; d < depths.end; ++d) {
       for (int64_t h = rows.begin; h < rows.end; h += shape_.rows) {

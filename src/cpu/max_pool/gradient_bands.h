@@ -22,18 +22,18 @@ class GradientBands {
     const Strides& grad_input;
   };
 
-  /// Which windows a band meets: those that touch it, or all of its channels'.
-  enum class Search { kNearby, kEverywhere };
+  /// Where the chosen cells may lie. With kAnywhereInPlane, a band is a whole plane.
+  enum class Choices { kInWindow, kAnywhereInPlane };
 
   /// Finds the choices of the scatter's tile, and passes them to it.
   using AddTile = std::function<void(const Scatter& scatter, int slot)>;
 
   /// `shape` keeps the scan order.
   GradientBands(const Tensors& tensors, Lanes lanes, const TileShape& shape, int slots,
-                Arena& arena);
+                Arena& arena, Choices choices = Choices::kInWindow);
 
   void run(const void* grad_output, void* grad_input, const Executor& executor,
-           const AddTile& add_tile, Search search = Search::kNearby) const;
+           const AddTile& add_tile) const;
 
  private:
   /// An axis of the input, cut where windows start.
@@ -56,6 +56,7 @@ class GradientBands {
   Lanes lanes_;
   TileShape shape_;
   int slots_;
+  Choices choices_;
   /// Whether the sums are made in grad_input itself.
   bool in_place_;
   Cuts d_{}, h_{}, w_{};

@@ -19,6 +19,7 @@ struct Axis : WindowAxis {
 // For a block that holds just `cells`, and gives just `windows`.
 Axis cropped(WindowAxis axis, Range windows, Range cells, int side, int64_t index_step) {
   axis.pad = cells.empty() ? 0 : cells.begin - axis.cell(windows.begin, 0);
+  axis.stride = effective_stride(axis);
   axis.in = cells.size();
   axis.out = windows.size();
   return {axis, side, index_step};

@@ -22,7 +22,9 @@ bool has_depth(const WindowAxis& d) {
   return d.kernel > 1 || d.pad > 0 || d.cell(d.out - 1, 0) >= d.in;
 }
 
-bool is_long(const WindowAxis& axis) { return is_worth_splitting(axis.kernel, axis.stride); }
+bool is_long(const WindowAxis& axis) {
+  return is_worth_splitting(axis.kernel, effective_stride(axis));
+}
 
 bool fit_one_sweep(const WindowAxis& outer, const WindowAxis& inner, const Reduction& reduction) {
   return !is_long(inner) && (std::min(outer.kernel, inner.kernel) == 1 ||
@@ -71,8 +73,10 @@ PassPlan plan_passes(const SeparablePool::Input& input, Purpose purpose, Point i
 }
 
 TileNeeds needs_of(const PassPlan& plan, Purpose purpose) {
+  const Reduction& reduction = reduction_for(plan.dtype, purpose);
   return {.lanes = plan.lanes,
-          .vector = reduction_for(plan.dtype, purpose).vector,
+          .vector = reduction.vector,
+          .cell_size = reduction.cell_size,
           .keeps_input_rows = plan.first_pass == FirstPass::kDepth || is_long(plan.windows.h),
           .in_scan_order = purpose == Purpose::kIndicesInScanOrder};
 }
@@ -93,8 +97,7 @@ SeparablePool::SeparablePool(const Input& input, Purpose purpose, Point index_st
   // Room for the padding before the first row, and for vectors that pass the end of the last.
   const int64_t padding = needs.lanes == Lanes::kRow ? reach(input.windows.w, shape_.columns) : 0;
   const int64_t cells = scratch_size(input.windows, needs, shape_) + padding + 4 * needs.vector;
-  plan_.buffer_bytes =
-      round_up(cells * reduction_for(input.dtype, purpose).cell_size, Arena::kAlignment);
+  plan_.buffer_bytes = round_up(cells * needs.cell_size, Arena::kAlignment);
   const int64_t buffers = purpose == Purpose::kValues ? 2 : 4;
   scratch_ = arena.take_per_slot<std::byte>(slots, buffers * plan_.buffer_bytes);
 }

@@ -75,9 +75,14 @@ inline Range cells_under(const WindowAxis& axis, Range windows) {
   return intersection({first, first + reach(axis, windows.size())}, {0, axis.in});
 }
 
+/// A lone window has no neighbour, whatever its stride.
+inline int64_t effective_stride(const WindowAxis& axis) {
+  return axis.out == 1 ? axis.span() : axis.stride;
+}
+
 /// The cells that neighbouring windows share.
 inline int64_t overlap(const WindowAxis& axis) {
-  return std::max<int64_t>(axis.span() - axis.stride, 0);
+  return std::max<int64_t>(axis.span() - effective_stride(axis), 0);
 }
 
 }  // namespace poolkit::cpu::POOLKIT_TARGET

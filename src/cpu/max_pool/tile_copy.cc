@@ -5,6 +5,7 @@
 
 #include "core/element.h"
 #include "cpu/max_pool/sweep.h"
+#include "cpu/simd/indices.h"
 #include "cpu/simd/matrix.h"
 
 POOLKIT_SIMD_BEGIN
@@ -58,24 +59,6 @@ void load_indices(const void* tensor, const StridedMatrix& matrix, int32_t* to) 
   }
 }
 
-// Truncates, so that -1 becomes the largest value of an unsigned type.
-template <class Index>
-HWY_INLINE void store_lanes(IntVec indices, Index* to) {
-  const Ints di;
-  if constexpr (sizeof(Index) == 8) {
-    const hn::Half<Ints> half;
-    const hn::Repartition<Index, Ints> wide;
-    hn::StoreU(hn::PromoteTo(wide, hn::LowerHalf(half, indices)), wide, to);
-    hn::StoreU(hn::PromoteTo(wide, hn::UpperHalf(half, indices)), wide, to + kLanes / 2);
-  } else if constexpr (sizeof(Index) == 4) {
-    hn::StoreU(indices, di, to);
-  } else {
-    const hn::Rebind<Index, Ints> narrow;
-    const auto low_bits = hn::And(indices, hn::Set(di, hwy::LimitsMax<Index>()));
-    hn::StoreU(hn::DemoteTo(narrow, low_bits), narrow, to);
-  }
-}
-
 // The index of element i is origin + i * step + offsets[i].
 template <class Index>
 HWY_INLINE void store_run(const int32_t* offsets, int64_t count, int64_t origin, int64_t step,
@@ -92,7 +75,7 @@ HWY_INLINE void store_run(const int32_t* offsets, int64_t count, int64_t origin,
     const auto offset = hn::LoadU(di, offsets + i);
     const auto origins =
         hn::Add(lane_origins, hn::Set(di, static_cast<int32_t>(origin + i * step)));
-    store_lanes(hn::Or(hn::Add(origins, offset), hn::BroadcastSignBit(offset)), to + i);
+    store_indices(di, hn::Or(hn::Add(origins, offset), hn::BroadcastSignBit(offset)), to + i);
   };
   for (int64_t i = 0; i < count - kLanes; i += kLanes) store_from(i);
   store_from(count - kLanes);

@@ -7,16 +7,17 @@
 namespace poolkit::cpu::POOLKIT_TARGET {
 namespace {
 
-// All empirical. A tile's scratch, in vectors: enough to repay planning its sweeps. Planar tiles
-// are smaller because their sweeps over border rows jump from plane to plane.
-constexpr int64_t kPlanarTileVectors = 1024;
-constexpr int64_t kPixelTileVectors = 1536;
+// All empirical. A tile's scratch: enough to repay planning its sweeps. Planar tiles are smaller
+// because their sweeps over border rows jump from plane to plane.
+constexpr int64_t kPlanarTileBytes = 32 << 10;
+constexpr int64_t kPixelTileBytes = 48 << 10;
 // What a tile may grow to, and what it then aims for, so that long windows do little work twice.
-constexpr int64_t kMostTileVectors = 8192;
+constexpr int64_t kMostTileBytes = 256 << 10;
 constexpr int64_t kOverlapsPerTile = 8;
 // Runs shorter than these waste the hardware's prefetches.
-constexpr int64_t kChannelVectors = 8;
-constexpr int64_t kRowVectors = 128;
+constexpr int64_t kRowBytes = 4096;
+constexpr int64_t kPixelBytes = 256;
+constexpr int64_t kLineBytes = 64;
 
 // Elements of scratch beyond which a problem is left to the reference, which needs none.
 constexpr int64_t kMostScratch = 1 << 20;
@@ -26,24 +27,33 @@ int64_t windows_to_dilute(const WindowAxis& axis, int64_t ratio) {
   return std::clamp<int64_t>(ceil_div(ratio * overlap(axis), axis.stride), 1, axis.out);
 }
 
-// The smallest shape that does little work twice, or the nearest to it within `limit`.
-TileShape least_shape(const Windows& windows, const TileNeeds& needs, int64_t limit) {
-  for (int64_t thrift = 1;; thrift *= 2) {
-    const int64_t ratio = kOverlapsPerTile / thrift;
-    const int64_t vectors = std::max<int64_t>(kChannelVectors / thrift, 2);
-    TileShape shape{
-        needs.lanes == Lanes::kRow ? 1 : std::min(windows.channels, vectors * needs.vector),
-        needs.keeps_input_rows ? windows_to_dilute(windows.h, ratio) : 1,
-        windows_to_dilute(windows.w, ratio)};
-    if (needs.lanes == Lanes::kRow && ratio > 0) {
-      const int64_t columns = kRowVectors * needs.vector / (thrift * windows.w.stride);
-      shape.columns = std::clamp(columns, shape.columns, windows.w.out);
-    }
-    if (needs.in_scan_order && shape.rows > 1) shape.columns = windows.w.out;
-    // Tiles of one window would share nothing, which is worse than missing the cache.
-    const int64_t most = ratio == 1 ? kMostScratch : limit;
-    if (ratio == 0 || scratch_size(windows, needs, shape) <= most) return shape;
+// The smallest shape that does little work twice. Each doubling of `thrift` asks for half as much.
+TileShape least_shape(const Windows& windows, const TileNeeds& needs, int64_t thrift) {
+  const int64_t ratio = kOverlapsPerTile / thrift;
+  TileShape shape{1, needs.keeps_input_rows ? windows_to_dilute(windows.h, ratio) : 1,
+                  windows_to_dilute(windows.w, ratio)};
+  if (needs.lanes == Lanes::kRow) {
+    const int64_t columns = kRowBytes / (needs.cell_size * thrift * windows.w.stride);
+    shape.columns = std::clamp(columns, shape.columns, windows.w.out);
+  } else {
+    const int64_t channels = std::max(kPixelBytes / thrift, kLineBytes) / needs.cell_size;
+    shape.channels = std::min(channels, windows.channels);
   }
+  if (needs.in_scan_order && shape.rows > 1) shape.columns = windows.w.out;
+  return shape;
+}
+
+// For windows so large that no useful tile fits the cache. Tiles of one window would share nothing,
+// which is worse than missing the cache and worse than part-filled vectors, so they come last.
+TileShape shape_beyond_cache(const Windows& windows, const TileNeeds& needs) {
+  TileShape shape = least_shape(windows, needs, kOverlapsPerTile);
+  const auto channels_that_fit = [&] {
+    return kMostScratch / scratch_size(windows, needs, {1, shape.rows, shape.columns});
+  };
+  if (channels_that_fit() == 0) shape.rows = 1;
+  if (channels_that_fit() == 0) shape.columns = 1;
+  shape.channels = std::min(shape.channels, channels_that_fit());
+  return shape;
 }
 
 }  // namespace
@@ -60,19 +70,23 @@ bool is_too_large_to_tile(const Windows& windows, const TileNeeds& needs) {
     return axis.span() > 4 * axis.in + 32;
   };
   return is_mostly_padding(windows.h) || is_mostly_padding(windows.w) ||
-         scratch_size(windows, needs, least_shape(windows, needs, 0)) > kMostScratch;
+         scratch_size(windows, needs, {}) > kMostScratch;
 }
 
 TileShape choose_tile_shape(const Windows& windows, const TileNeeds& needs, int slots) {
   const TileShape whole{windows.channels, windows.h.out, windows.w.out};
   const auto size_of = [&](const TileShape& shape) { return scratch_size(windows, needs, shape); };
   const int64_t target =
-      needs.vector * (needs.lanes == Lanes::kRow ? kPlanarTileVectors : kPixelTileVectors);
+      (needs.lanes == Lanes::kRow ? kPlanarTileBytes : kPixelTileBytes) / needs.cell_size;
   if (size_of(whole) <= target) return whole;
 
   const int64_t share = saturating_mul(size_of(whole), windows.batch * windows.d.out) / slots;
-  TileShape shape =
-      least_shape(windows, needs, std::clamp(share, target, kMostTileVectors * needs.vector));
+  const int64_t limit = std::clamp(share, target, kMostTileBytes / needs.cell_size);
+  TileShape shape = least_shape(windows, needs, 1);
+  for (int64_t thrift = 2; size_of(shape) > limit; thrift *= 2) {
+    if (thrift > kOverlapsPerTile) return shape_beyond_cache(windows, needs);
+    shape = least_shape(windows, needs, thrift);
+  }
 
   // Grows one side to about the target, in pieces of even size, and returns whether it is whole.
   // Scratch is linear in each side.
@@ -88,7 +102,7 @@ TileShape choose_tile_shape(const Windows& windows, const TileNeeds& needs, int 
   if (needs.lanes == Lanes::kRow) {
     if (grow(&TileShape::columns, 1) && grow(&TileShape::rows, 1)) grow(&TileShape::channels, 1);
   } else {
-    if (grow(&TileShape::channels, 2 * needs.vector) && grow(&TileShape::columns, 1)) {
+    if (grow(&TileShape::channels, kLineBytes / needs.cell_size) && grow(&TileShape::columns, 1)) {
       grow(&TileShape::rows, 1);
     }
   }

@@ -13,6 +13,8 @@ struct TileNeeds {
   Lanes lanes;
   /// Elements in a vector.
   int64_t vector;
+  /// Bytes in one of them.
+  int64_t cell_size;
   /// Whether a tile keeps the input rows under its windows, and not just a row for each window.
   bool keeps_input_rows;
   /// Whether tiles, taken row by row, must meet each channel's windows in scan order.

@@ -5,6 +5,7 @@
 #include <type_traits>
 
 #include "core/element.h"
+#include "cpu/simd/indices.h"
 #include "cpu/simd/storage.h"
 #include "cpu/simd/transpose.h"
 
@@ -23,17 +24,9 @@ HWY_INLINE hn::Vec<D> read(D d, const T* from) {
 
 template <class D, class T>
 HWY_INLINE void write(D d, hn::Vec<D> v, T* to) {
-  const hn::RebindToSigned<D> di;
-  if constexpr (std::is_same_v<T, int32_t>) {
-    hn::StoreU(hn::BitCast(di, v), di, to);
-  } else if constexpr (std::is_same_v<T, int64_t> && std::is_same_v<D, OneLane>) {
-    *to = hn::GetLane(hn::BitCast(di, v));
-  } else if constexpr (std::is_same_v<T, int64_t>) {
-    const hn::Half<decltype(di)> half;
-    const hn::Repartition<int64_t, D> wide;
-    const auto indices = hn::BitCast(di, v);
-    hn::StoreU(hn::PromoteTo(wide, hn::LowerHalf(half, indices)), wide, to);
-    hn::StoreU(hn::PromoteTo(wide, hn::UpperHalf(half, indices)), wide, to + hn::Lanes(wide));
+  if constexpr (std::is_integral_v<T>) {
+    const hn::RebindToSigned<D> di;
+    store_indices(di, hn::BitCast(di, v), to);
   } else {
     store_narrow(d, v, to);
   }

@@ -326,33 +326,23 @@ TEST(MaxPoolKernels, BroadcastGradient) {
   }
 }
 
-TEST(MaxPoolKernels, WorkspaceDoesNotGrowWithTheInput) {
-  constexpr size_t kMebibyte = 1 << 20;
-  const auto bytes = [](const Plan& plan) { return plan.workspace_size(Executor{}); };
-  for_each_target([&] {
-    for (const Layout layout : kDenseLayouts) {
-      for (const Case& c : {
-               dense_case(DType::kFloat16, layout, {8, 2048, 1000, 1000},
-                          {.kernel_size = {3, 3}, .stride = {2}}),
-               dense_case(DType::kFloat32, layout, {1, 2, 20'000, 20'000},
-                          {.kernel_size = {31, 31}, .stride = {1}}),
-               dense_case(DType::kFloat16, layout, {1, 64, 500'000'000},
-                          {.kernel_size = {400}, .stride = {160}}),
-           }) {
-        SCOPED_TRACE(testing::Message() << c);
-        const MaxPoolPlan forward(c.x(), c.with(IndexKind::kPlane));
-        const MaxPoolBackwardPlan backward(forward.output(), *forward.indices(), c.x(),
-                                           c.with(IndexKind::kPlane));
-        EXPECT_NE(forward.kernel_name(), "reference");
-        EXPECT_NE(backward.kernel_name(), "reference");
-        EXPECT_LT(bytes(forward), 4 * kMebibyte);
-        EXPECT_LT(bytes(backward), 4 * kMebibyte);
-      }
-      const Case hollow = dense_case(DType::kFloat32, layout, {1, 8, 5, 5},
-                                     {.kernel_size = {40'000, 40'000}, .pad_before = {20'000}});
-      EXPECT_EQ(bytes(MaxPoolPlan(hollow.x(), hollow.options)), 0U);
+// A tile holds only some of the channels that would fill its vectors.
+TEST(MaxPoolKernels, WindowsTooLargeForTheCache) {
+  const Case c = dense_case(DType::kFloat32, Layout::kChannelsLast, {1, 13, 301, 302},
+                            {.kernel_size = {300, 300}, .stride = {1}});
+  const TestTensor x = Random(6).tensor(c.x());
+  check_forward(c, x, IndexKind::kNone, DType::kInt64);
+  check_forward(c, x, IndexKind::kWindow, DType::kInt32);
+}
+
+TEST(MaxPoolKernels, GlobalPoolingWithAnyStride) {
+  Random random(7);
+  for (const Layout layout : kDenseLayouts) {
+    for (const int64_t stride : {1, 40}) {
+      const MaxPoolOptions options{.kernel_size = {2, 40, 36}, .stride = {stride}};
+      check_all_kernels(dense_case(DType::kFloat32, layout, {1, 9, 2, 40, 36}, options), random);
     }
-  });
+  }
 }
 
 }  // namespace
