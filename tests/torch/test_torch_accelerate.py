@@ -139,8 +139,8 @@ def test_transforms_still_work(run):
 def test_exported_graphs_do_not_depend_on_poolkit():
     with accelerate():
         program = torch.export.export(torch.nn.MaxPool2d(2), (X,)).run_decompositions()
-    targets = [str(node.target) for node in program.graph.nodes]
-    assert "aten.max_pool2d_with_indices.default" in targets
+    assert "aten.max_pool2d" in str(program.graph) and "poolkit." not in str(program.graph)
+    assert_identical(*(with_gradient(f, X) for f in (program.module(), torch.nn.MaxPool2d(2))))
 
 
 @pytest.mark.skipif(not hasattr(torch.jit, "script"), reason="this PyTorch has no TorchScript")
