@@ -13,7 +13,7 @@ namespace {
 // All empirical. Sums in scratch should stay in the level-2 cache; but a window on a cut is met
 // twice, so a band is several times as thick as the overlap.
 constexpr int64_t kScratchSums = 1 << 15;
-constexpr int64_t kMostScratchSums = 1 << 18;
+constexpr int64_t kMostScratchSums = 900'000;
 constexpr int64_t kBandsPerSlot = 4;
 constexpr int64_t kOverlapsPerBand = 4;
 // Sums to prefetch for each window, while the additions keep the memory idle.
@@ -101,7 +101,7 @@ void GradientBands::divide_work() {
       shape_.channels = round_up(shape_.channels / 2, kLanes);
     } else if (is_pressed && overlaps > 1) {
       overlaps /= 2;
-    } else if (size > 4 * kMostScratchSums && shape_.channels > 1) {
+    } else if (!is_small && shape_.channels > 1) {
       shape_.channels /= 2;
     } else {
       return;
@@ -130,8 +130,9 @@ void GradientBands::cut_bands(int64_t cells, int64_t overlaps) {
     if (!may_cut || axis.in == 1) return {axis.in, 0, 1};
     if (axis.span() == 1 && cells < cells_per_step) return {1, 0, axis.in};
     may_cut = false;
+    const int64_t met_twice = round_up(overlap(axis), axis.stride);
     const int64_t least = std::max(
-        {cells / cells_per_step, overlaps * overlap(axis), std::min(axis.span(), axis.stride)});
+        {cells / cells_per_step, overlaps * met_twice, std::min(axis.span(), axis.stride)});
     if (least >= axis.in) return {axis.in, 0, 1};
     if (axis.stride > least) return {least, 0, ceil_div(axis.in, least)};
     const int64_t shift = axis.pad % axis.stride;
