@@ -5,6 +5,9 @@ poolkit_compile_options(poolkit_cuda)
 set_target_properties(poolkit_cuda PROPERTIES
   CUDA_STANDARD 20 CUDA_STANDARD_REQUIRED ON CUDA_VISIBILITY_PRESET hidden)
 target_include_directories(poolkit_cuda PRIVATE .. ${PROJECT_SOURCE_DIR}/include)
+# The kernels throw Error, which must be as visible here as in the rest of a shared library.
+target_compile_definitions(poolkit_cuda PRIVATE
+  $<TARGET_PROPERTY:poolkit,INTERFACE_COMPILE_DEFINITIONS>)
 
 set(options
   --expt-relaxed-constexpr
