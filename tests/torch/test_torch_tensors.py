@@ -122,6 +122,43 @@ def test_remembered_plans_tell_problems_apart(launches):
     assert launches.index("reference") == len(launches) - 1
 
 
+def test_options_held_in_tensors_count_by_value():
+    x = torch.randn(2, 3, 12, 12)
+    for number in (1, 3):
+        held, flag = torch.tensor(number), torch.tensor(number > 1)
+        expected = poolkit.roi_align(x, BOXES, number, number, number, number > 1)
+        assert_identical(pt.roi_align(x, BOXES, held, held, held, flag), expected)
+        assert_identical(
+            pt.roi_align(x, BOXES, 2, 1, held), poolkit.roi_align(x, BOXES, 2, 1, number)
+        )
+        assert_identical(pt.roi_pool(x, BOXES, 2, held), poolkit.roi_pool(x, BOXES, 2, number))
+        assert_identical(
+            pt.max_pool2d(x, 4, held, 0, 1, flag), torch.max_pool2d(x, 4, number, 0, 1, number > 1)
+        )
+    with pytest.raises(TypeError, match="sampling_ratio is 3"):
+        pt.roi_align(x, BOXES, 2, 1, 3.0)
+
+
+def test_a_view_is_not_copied_for_the_reference():
+    with torch.profiler.profile() as profile:
+        pt.max_pool1d(torch.zeros(2, 8, dtype=torch.float64)[:, ::2], 2)
+    names = {event.name for event in profile.events()}
+    assert "poolkit::max_pool" in names and "aten::copy_" not in names
+
+
+def test_second_derivatives_skip_padding_and_bad_boxes():
+    from poolkit.torch._roi_ops import _pick_maxima
+
+    taps = torch.tensor([[0, 1, 2]], dtype=torch.uint8)  # Padding, a cell, padding.
+    grad = torch.ones(1, 3, requires_grad=True)
+    window = [3], [1], [1], [1], False
+    spread = torch.ops.poolkit.max_pool_backward(grad, [1, 3], False, taps, True, *window)
+    assert spread.tolist() == torch.autograd.grad(spread.sum(), grad)[0].tolist() == [[0, 1, 0]]
+
+    bad_box, no_cell = torch.tensor([[7.0, 0, 0, 1, 1]]), torch.full((1, 1, 1, 1), -1)
+    assert _pick_maxima(torch.ones(1, 1, 2, 2), bad_box, no_cell).item() == 0
+
+
 def test_remembered_plans_keep_no_tensor():
     x = torch.randn(1, 3, 5, 7)
     watched = weakref.ref(x), weakref.ref(pt.max_pool2d(x, 5))

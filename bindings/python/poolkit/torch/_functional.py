@@ -59,9 +59,12 @@ def roi_align(
         [K, C, height, width], of the type of `input`.
     """
     size = _per_axis("output_size", output_size, 2)
+    ratio = (
+        sampling_ratio if type(sampling_ratio) is int else integer("sampling_ratio", sampling_ratio)
+    )
     tensors = input, as_rows(boxes, input)
     pooled: Tensor = _roi_ops.roi_align.call_on(
-        tensors, *tensors, size, float(spatial_scale), sampling_ratio, bool(aligned)
+        tensors, *tensors, size, float(spatial_scale), ratio, bool(aligned)
     )
     return pooled
 

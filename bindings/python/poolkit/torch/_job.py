@@ -86,6 +86,7 @@ def remembered(prepare: Callable[..., Prepared]) -> Callable[..., Prepared]:
     """Caches a function of options and of tensors' types, shapes and strides.
 
     A model repeats a few problems, and describing one to the library is most of a small call.
+    Options must be plain Python values by now: a number held in a tensor would be keyed by shape.
     """
     answers: dict[tuple[Any, ...], Prepared] = {}
 

@@ -85,10 +85,11 @@ def forward_job(input: Tensor, indices: IndexKind, *window: Any) -> Job:
     # The library keeps a layout too, but PyTorch's rule differs for views and axes of length 1.
     results = _empty_results(input, indices, Window(*window))
     job = Job(planner, {"input": input}, results)
+    if job.is_tuned:
+        return job
     # A view with gaps along every axis is quicker copied than left to the scalar loops.
-    return (
-        job if job.is_tuned else Job(planner, {"input": input.contiguous()}, results, densify=True)
-    )
+    on_copy = Job(planner, {"input": input.new_empty(input.shape)}, results, densify=True)
+    return on_copy if on_copy.is_tuned else job
 
 
 @remembered
@@ -108,14 +109,16 @@ def backward_job(
 
 
 def _cells_in_plane(indices: Tensor, extents: Sequence[int], window: Window) -> Tensor:
-    """Turns indices within windows into indices within the plane, or -1."""
+    """Turns indices within windows into indices within the plane; -1 for none or for padding."""
     taps = indices.long()
     no_cell = (taps < 0) | (taps >= math.prod(window.kernel_size))
     cells, step = torch.zeros_like(taps), 1
     for back, (kernel, stride, pad, dilation) in enumerate(reversed(window.axes())):
         starts = torch.arange(indices.shape[-1 - back], device=indices.device) * stride - pad
-        cells = cells + (starts.view(-1, *[1] * back) + taps % kernel * dilation) * step
-        taps, step = taps // kernel, step * extents[-1 - back]
+        along = starts.view(-1, *[1] * back) + taps % kernel * dilation
+        extent = extents[-1 - back]
+        no_cell = no_cell | (along < 0) | (along >= extent)
+        cells, taps, step = cells + along * step, taps // kernel, step * extent
     return cells.masked_fill(no_cell, -1)
 
 

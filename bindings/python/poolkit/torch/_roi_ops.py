@@ -41,6 +41,7 @@ def align_job(input: Tensor, boxes: Tensor, *options: Any) -> Job:
     return Job(_align(*options).plan, {"input": input, "boxes": boxes})
 
 
+@remembered
 def align_backward_job(
     grad: Tensor, shape: Sequence[int], channels_last: bool, boxes: Tensor, *options: Any
 ) -> Job:
@@ -191,6 +192,7 @@ def pool_with_indices_job(input: Tensor, boxes: Tensor, size: Sequence[int], sca
     return Job(_pool(size, scale, True).plan, {"input": input, "boxes": boxes}, results)
 
 
+@remembered
 def pool_backward_job(
     grad: Tensor,
     shape: Sequence[int],
@@ -206,7 +208,8 @@ def pool_backward_job(
 
 
 def _pick_maxima(input: Tensor, boxes: Tensor, indices: Tensor) -> Tensor:
-    images = boxes[:, 0].long().view(-1, 1, 1, 1)
+    # A GPU does not refuse a bad batch index; it gives that row the index -1.
+    images = boxes[:, 0].long().clamp(0, input.shape[0] - 1).view(-1, 1, 1, 1)
     channels = torch.arange(input.shape[1], device=input.device).view(-1, 1, 1)
     return input.flatten(2)[images, channels, indices.long()].masked_fill(indices < 0, 0)
 
