@@ -17,6 +17,8 @@ if(NOT POOLKIT_SIMD_TARGETS)
   target_compile_options(acl_test PRIVATE ${definitions})
 endif()
 add_test(NAME acl COMMAND acl_test)
+list(JOIN CMAKE_CROSSCOMPILING_EMULATOR " " emulator)  # The program starts itself for each test.
+set_tests_properties(acl PROPERTIES ENVIRONMENT "EMULATOR=${emulator}")
 
 poolkit_add_c_program(aclnn_max_pool_example ${PROJECT_SOURCE_DIR}/examples/aclnn_max_pool.c)
 add_test(NAME acl_example COMMAND aclnn_max_pool_example)

@@ -76,7 +76,7 @@ static void run(void (*body)(void)) {
 // A forked child would stay on one thread, so the child starts this program afresh.
 static bool passes_alone(const char* program, const char* name) {
   const pid_t child = fork();
-  if (child == 0) _exit(execlp(program, program, name, (char*)NULL));
+  if (child == 0) _exit(execlp("sh", "sh", "-c", "exec $EMULATOR \"$0\" $1", program, name, NULL));
   int status = -1;
   return child > 0 && waitpid(child, &status, 0) == child && status == 0;
 }
