@@ -22,7 +22,8 @@
 
 namespace poolkit {
 
-class Plan::Impl {
+// A nested class would otherwise be exported with Plan.
+class [[gnu::visibility("hidden")]] Plan::Impl {
  public:
   explicit Impl(ops::Operands operands) : operands_(std::move(operands)) {}
   virtual ~Impl() = default;
