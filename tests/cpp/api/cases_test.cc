@@ -235,5 +235,23 @@ TEST(Cases, OnlyTheFirstOfEqualMaximaGetsTheGradient) {
   expect_gradient(filled({2, 2, 2}, 0), {.kernel_size = {2, 2, 2}}, {1, 0, 0, 0, 0, 0, 0, 0});
 }
 
+TEST(Cases, TheMapReachesFromMinusOneToItsLengthInclusive) {
+  const TestTensor ones = filled({4, 4}, 1);
+  expect_align(ones, box(-1.5, 0, -0.5, 2), {.sampling_ratio = 1}, 1);      // At -1.
+  expect_align(ones, box(-1.625, 0, -0.625, 2), {.sampling_ratio = 1}, 0);  // At -1.125.
+  expect_align(ones, box(-2.5, 0, -0.5, 2), {.sampling_ratio = 2}, 0.5);    // At -2 and -1.
+  expect_align(ones, box(3.5, 0, 5.5, 2), {.sampling_ratio = 2}, 0.5);      // At 4 and 5.
+}
+
+TEST(Cases, APositionIsMultipliedBeforeItIsDivided) {
+  // Dividing the bin by the grid first would give 0x1.c71c56p+4.
+  expect_align({kFloat32, {1, 4}, {0, 0, 1024, 0}}, box(0, 0, 1.3, 1), {.sampling_ratio = 3},
+               0x1.c71c80p+4);
+}
+
+TEST(Cases, NegativeHalvesRoundAwayFromZero) {
+  expect_roi_pool(ramp({1, 8}), box(-2, 0, -0.5, 0), 1, {0});
+}
+
 }  // namespace
 }  // namespace poolkit::test
