@@ -80,7 +80,7 @@ GradientBands::GradientBands(const Tensors& tensors, Lanes lanes, const TileShap
 // scratch is reasonable and the threads have equal shares.
 void GradientBands::divide_work() {
   const Windows& windows = tensors_.windows;
-  const int64_t unit = lanes_ == Lanes::kRow ? 1 : kChannelsInLine;
+
   for (int64_t overlaps = kOverlapsPerBand;;) {
     const int64_t blocks = windows.batch * ceil_div(windows.channels, shape_.channels);
     const int64_t share =
@@ -93,19 +93,20 @@ void GradientBands::divide_work() {
     const bool is_small = size <= kMostScratchSums;
     if (is_small && is_even) return;
     const bool is_pressed = !is_small || count_bands() < slots_;
-    if (shape_.channels > unit) {
+    const auto narrow_to = [&](int64_t unit) {
+      if (shape_.channels <= unit) return false;
       shape_.channels = round_up(shape_.channels / 2, unit);
-    } else if (overlaps > 2) {
+      return true;
+    };
+    const auto thin_to = [&](int64_t least) {
+      if (overlaps <= least) return false;
       overlaps /= 2;
-    } else if (is_pressed && shape_.channels > kLanes) {
-      shape_.channels = round_up(shape_.channels / 2, kLanes);
-    } else if (is_pressed && overlaps > 1) {
-      overlaps /= 2;
-    } else if (!is_small && shape_.channels > 1) {
-      shape_.channels /= 2;
-    } else {
-      return;
-    }
+      return true;
+    };
+    const bool gave_up_something =
+        narrow_to(lanes_ == Lanes::kRow ? 1 : kChannelsInLine) || thin_to(2) ||
+        (is_pressed && (narrow_to(kLanes) || thin_to(1))) || (!is_small && narrow_to(1));
+    if (!gave_up_something) return;
   }
 }
 

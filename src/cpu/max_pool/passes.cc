@@ -99,15 +99,14 @@ class Passes {
         line_of(windows.d, slices, plan_.strides.d * size_of(plan_.dtype), plan_.index_steps.d);
     if (plan_.first_pass == FirstPass::kDepth) pool_depth();
 
-    const int side = plan_.lanes == Lanes::kRow ? 1 : 0;
+    const bool planar = plan_.lanes == Lanes::kRow;
+    const int side = planar ? 1 : 0;
     const Axis h = cropped(windows.h, tile.rows, rows, side, plan_.index_steps.h);
     const Axis w = cropped(windows.w, tile.columns, columns, side + 1, plan_.index_steps.w);
-    if (plan_.lanes == Lanes::kRow && can_halve_at_once(h, w)) {
+    if (planar ? can_halve_at_once(h, w) : plan_.first_pass == FirstPass::kRowsAndColumns) {
       pool_at_once(h, w);
-    } else if (plan_.lanes == Lanes::kRow) {
+    } else if (planar) {
       pool_planes(h, w);
-    } else if (plan_.first_pass == FirstPass::kRowsAndColumns) {
-      pool_at_once(h, w);
     } else {
       pool_pixels(h, w);
     }
