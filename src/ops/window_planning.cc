@@ -79,7 +79,7 @@ Windows plan_windows(const WindowNames& names, const TensorDesc& x, const MaxPoo
     check.value(axis.out > 0, names.kernel_size, options.kernel_size, "fit the padded input: axis ",
                 leading + i, " of ", names.x, " has ", extent, " cells, and a window spans ",
                 axis.span());
-    windows.*kAxes[static_cast<size_t>(3 - rank + i)] = axis;
+    windows.*kAxes[3 - rank + i] = axis;
   }
   return windows;
 }
@@ -87,7 +87,7 @@ Windows plan_windows(const WindowNames& names, const TensorDesc& x, const MaxPoo
 TensorDesc pooled_desc(const TensorDesc& x, const Windows& windows, int spatial_rank) {
   Dims shape = x.shape;
   for (int i = 1; i <= spatial_rank; ++i) {
-    shape[x.rank() - i] = (windows.*kAxes[static_cast<size_t>(3 - i)]).out;
+    shape[x.rank() - i] = (windows.*kAxes[3 - i]).out;
   }
   return x.dense_like(shape, x.rank() - spatial_rank - 1);
 }

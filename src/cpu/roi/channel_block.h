@@ -66,13 +66,13 @@ using LoneChannel = CellShape<OneLane, 1>;
 /// Calls visit(CellShape{}) for a block's pitch: 1, up to four vectors, or kWidest.
 template <int64_t kWidest, class Visit>
 HWY_INLINE void with_cell_shape(int64_t pitch, const Visit& visit) {
+  if (pitch > kUsualBlock) return visit(CellShape<Floats, kWidest / kLanes>());
   switch (pitch / kLanes) {
     case 0: return visit(LoneChannel());
     case 1: return visit(CellShape<Floats, 1>());
     case 2: return visit(CellShape<Floats, 2>());
     case 3: return visit(CellShape<Floats, 3>());
-    case 4: return visit(CellShape<Floats, 4>());
-    default: return visit(CellShape<Floats, kWidest / kLanes>());
+    default: return visit(CellShape<Floats, 4>());
   }
 }
 

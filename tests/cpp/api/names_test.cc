@@ -17,7 +17,7 @@ namespace {
     stream << dtype << name_of(dtype) << size_of(dtype);
   }
   stream << Dims() << Dims{1, 2} << Dims(values) << Dims(values, "name") << dims.size()
-         << dims.empty() << (dims[0] = dims.end() - dims.begin()) << (dims == Dims());
+         << dims.empty() << (dims[0] = dims.end() - dims.begin()) << (dims == desc.shape);
   desc = {.dtype = kInt8, .shape = dims, .strides = dims, .device = Device::kCpu};
   stream << TensorDesc::planar(kInt8, dims) << TensorDesc::planar(kInt8, dims, Device::kCuda)
          << TensorDesc::channels_last(kInt8, dims)
@@ -73,7 +73,7 @@ struct Arguments {
                                 .aligned = true,
                                 .mode = RoiAlignMode::kAverage,
                                 .implementation = Implementation::kTuned};
-  RoiAlignPlan(a.desc, joined_boxes_desc(a.desc, a.desc), {.mode = RoiAlignMode::kMax});
+  RoiAlignPlan(a.desc, joined_boxes_desc(a.desc, a.desc), {.mode = RoiAlignMode::kMax}).output();
   RoiAlignPlan(a.desc, a.desc, options, a.desc).run(a.from, a.from, a.to, a.context);
   RoiAlignBackwardPlan(a.desc, a.desc, a.desc, options).run(a.from, a.from, a.to, a.context);
   roi_align(a.in, join_boxes(a.in, a.in), options, a.out);
@@ -90,7 +90,7 @@ struct Arguments {
                                           .canonical_size = 0.5,
                                           .canonical_level = 1,
                                           .implementation = Implementation::kReference};
-  MultilevelRoiAlignPlan(a.descs, a.desc, std::nullopt, options);
+  MultilevelRoiAlignPlan(a.descs, a.desc, std::nullopt, options).output();
   MultilevelRoiAlignPlan(a.descs, a.desc, a.desc, options, a.desc)
       .run({&a.from, 1}, a.from, a.from, a.to, a.context);
   MultilevelRoiAlignBackwardPlan(a.desc, a.desc, a.desc, a.descs, options)

@@ -8,6 +8,7 @@ namespace poolkit::test {
 Executor thread_executor(int slots) {
   const auto launch = [](void* /*context*/, int count, Executor::Work work, void* argument) {
     std::vector<std::thread> threads;
+    threads.reserve(count);
     for (int slot = 0; slot < count; ++slot) threads.emplace_back(work, argument, slot);
     for (std::thread& thread : threads) thread.join();
   };
