@@ -6,18 +6,9 @@
 #include "cpu/roi/prefetch.h"
 #include "cpu/roi_align/bin_value.h"
 #include "cpu/roi_align/sample_table.h"
+#include "cpu/simd/hints.h"
 
 POOLKIT_SIMD_BEGIN
-
-/// Set(), but hidden from GCC, which would turn the product of two broadcasts into a scalar product
-/// and a broadcast from a register: twice the work for the vector units.
-HWY_INLINE FloatVec opaque_broadcast(float value) {
-  FloatVec v = hn::Set(Floats(), value);
-#if defined(__x86_64__) && !defined(__clang__)
-  asm("" : "+v"(v.raw));
-#endif
-  return v;
-}
 
 /// Writes the bins of `bin_rows` to `tile`, one cell of Shape after another.
 template <class Shape, RoiAlignMode kMode>
@@ -34,8 +25,9 @@ HWY_NOINLINE void align_channel_lanes(const PerBin<RowSample> ys, const SampleTa
       FloatVec sums[Shape::kVectors];
       for (FloatVec& sum : sums) sum = value.start();
       for (const RowSample& y : y_samples) {
-        const FloatVec top_weight = opaque_broadcast(y.top_weight);
-        const FloatVec bottom_weight = opaque_broadcast(y.bottom_weight);
+        // Otherwise GCC multiplies the weights as scalars and then broadcasts each product.
+        const FloatVec top_weight = in_register(hn::Set(d, y.top_weight));
+        const FloatVec bottom_weight = in_register(hn::Set(d, y.bottom_weight));
         for (const Sample<float>& x : x_samples) {
           const Corners weights = corner_weights(
               top_weight, bottom_weight, hn::Set(d, x.low_weight), hn::Set(d, x.high_weight));
