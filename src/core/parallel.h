@@ -3,6 +3,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <atomic>
 #include <cstdint>
 
@@ -17,6 +18,37 @@ inline int useful_slots(int slots, int64_t elements) {
   return static_cast<int>(std::clamp<int64_t>(elements / kElementsPerSlot, 1, slots));
 }
 
+/// Deals tasks out in runs. A slot works through a run of its own before it helps with the others,
+/// so threads stay apart in memory, and tend to meet the same data in every call.
+class TaskQueue {
+ public:
+  TaskQueue(int64_t tasks, int slots) : slots_(slots), count_(std::min(slots, kMostRuns)) {
+    for (int i = 0; i < count_; ++i) {
+      runs_[i].next.store(i * tasks / count_, std::memory_order_relaxed);
+      runs_[i].end = (i + 1) * tasks / count_;
+    }
+  }
+
+  template <class Body>
+  void drain(int slot, const Body& body) {
+    for (int i = 0; i < count_; ++i) {
+      Run& run = runs_[(slot * count_ / slots_ + i) % count_];
+      const auto claim = [&] { return run.next.fetch_add(1, std::memory_order_relaxed); };
+      for (int64_t task = claim(); task < run.end; task = claim()) body(task, slot);
+    }
+  }
+
+ private:
+  static constexpr int kMostRuns = 16;
+  struct alignas(64) Run {
+    std::atomic<int64_t> next;
+    int64_t end;
+  };
+
+  int slots_, count_;
+  std::array<Run, kMostRuns> runs_;
+};
+
 /// Calls body(task, slot) for every task in [0, tasks), with slot < slots. The body must not throw.
 template <class Body>
 void parallel_for(const Executor& executor, int slots, int64_t tasks, const Body& body) {
@@ -25,17 +57,21 @@ void parallel_for(const Executor& executor, int slots, int64_t tasks, const Body
     for (int64_t task = 0; task < tasks; ++task) body(task, 0);
     return;
   }
-  struct Queue {
-    const Body& body;
-    int64_t tasks;
-    std::atomic<int64_t> next{0};
-  } queue{body, tasks};
-  const auto drain = [](void* argument, int slot) {
-    auto& shared = *static_cast<Queue*>(argument);
-    const auto claim = [&] { return shared.next.fetch_add(1, std::memory_order_relaxed); };
-    for (int64_t task = claim(); task < shared.tasks; task = claim()) shared.body(task, slot);
-  };
-  executor.launch(executor.context, count, drain, &queue);
+  TaskQueue queue(tasks, count);
+  auto drain = [&](int slot) { queue.drain(slot, body); };
+  executor.launch(
+      executor.context, count,
+      [](void* argument, int slot) { (*static_cast<decltype(drain)*>(argument))(slot); }, &drain);
+}
+
+/// Whether body(task, slot) returns true for every task. After a false, no new task starts.
+template <class Body>
+bool parallel_all_of(const Executor& executor, int slots, int64_t tasks, const Body& body) {
+  std::atomic<bool> all{true};
+  parallel_for(executor, slots, tasks, [&](int64_t task, int slot) {
+    if (all && !body(task, slot)) all = false;
+  });
+  return all;
 }
 
 }  // namespace poolkit
