@@ -28,6 +28,8 @@ class Arena {
   explicit Arena(std::span<std::byte> memory)
       : base_(memory.data() + -reinterpret_cast<uintptr_t>(memory.data()) % kAlignment) {}
 
+  bool is_measuring() const { return base_ == nullptr; }
+
   /// Uninitialised and aligned; null while measuring.
   template <class T>
   T* take(int64_t count) {

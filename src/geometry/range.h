@@ -14,6 +14,7 @@ struct Range {
   POOLKIT_HD bool empty() const { return end <= begin; }
   POOLKIT_HD int64_t size() const { return empty() ? 0 : end - begin; }
   POOLKIT_HD bool contains(int64_t i) const { return i >= begin && i < end; }
+  POOLKIT_HD bool operator==(Range other) const { return begin == other.begin && end == other.end; }
 };
 
 POOLKIT_HD inline Range intersection(Range a, Range b) {

@@ -17,5 +17,7 @@ foreach(source IN LISTS test_sources)
   target_sources(${folder}_test PRIVATE ${source})
 endforeach()
 
+target_sources(max_pool_test PRIVATE max_pool/checks.cc)
+
 # These are long tables of small calls, which take longer to optimise than to run.
 target_compile_options(api_test PRIVATE -O0)

@@ -5,13 +5,27 @@
 
 #include "core/element.h"
 #include "cpu/choosers.h"
+#include "cpu/max_pool/fallback.h"
+#include "cpu/max_pool/gather_bands.h"
 #include "cpu/max_pool/gradient_bands.h"
+#include "cpu/max_pool/halving.h"
+#include "cpu/max_pool/row_tiling.h"
 #include "cpu/max_pool/separable.h"
+#include "cpu/max_pool/sliding.h"
 #include "cpu/max_pool/tile_copy.h"
 #include "cpu/max_pool/tiling.h"
 
 namespace poolkit::cpu::POOLKIT_TARGET {
 namespace {
+
+template <class Problem>
+GradientTensors tensors_of(const Problem& problem) {
+  return {problem.windows, problem.dtype, problem.grad_output, problem.grad_input};
+}
+
+PoolInput input_of(const MaxPoolGradProblem& problem) {
+  return {problem.windows, problem.dtype, problem.x};
+}
 
 // Tiles of windows that keep nothing but themselves in scratch.
 TileShape scatter_shape(const Windows& windows, Lanes lanes, int slots) {
@@ -25,14 +39,14 @@ TileShape scatter_shape(const Windows& windows, Lanes lanes, int slots) {
       slots);
 }
 
-class FromIndices {
+class ScatterFromIndices {
  public:
-  FromIndices(const MaxPoolBackwardProblem& problem, int slots, Arena& arena)
+  ScatterFromIndices(const MaxPoolBackwardProblem& problem, int slots, Arena& arena)
       : problem_(problem),
         slots_(useful_slots(problem.windows, slots)),
         lanes_(lanes_for(problem.windows, problem.grad_input)),
         shape_(scatter_shape(problem.windows, lanes_, slots_)),
-        bands_(tensors(), lanes_, shape_, slots_, arena),
+        bands_(tensors_of(problem), lanes_, shape_, slots_, arena),
         choices_(arena.take_per_slot<int32_t>(slots_, shape_.size() + kLanes)) {}
 
   void run(const MaxPoolBackwardProblem::Data& data, const RunContext& context) const {
@@ -41,7 +55,7 @@ class FromIndices {
     const auto add_tile = [&](const Scatter& scatter, int slot) {
       int32_t* const choices = choices_[slot];
       load_index_tile(data.indices, {problem_.index_dtype, problem_.indices, scatter.lanes},
-                      scatter.tile, choices);
+                      scatter.tile, choices, scatter.tile.dense_strides(scatter.lanes));
       if (scatter.add(choice, choices) || choice != Choice::kCell) return;
       if (scatter.has_stray(choices)) has_stray = true;
     };
@@ -50,17 +64,13 @@ class FromIndices {
   }
 
  private:
-  GradientBands::Tensors tensors() const {
-    return {problem_.windows, problem_.dtype, problem_.grad_output, problem_.grad_input};
-  }
-
   // No forward pass gives an index outside its window, but a caller may. That is too rare to keep
   // a whole plane of sums in every workspace for, so this allocates its own.
   void run_by_planes(const MaxPoolBackwardProblem::Data& data,
                      const GradientBands::AddTile& add_tile) const {
     const auto planes_in = [&](Arena& arena) {
-      return GradientBands(tensors(), Lanes::kRow, {1, shape_.rows, shape_.columns}, 1, arena,
-                           GradientBands::Choices::kAnywhereInPlane);
+      return GradientBands(tensors_of(problem_), Lanes::kRow, {1, shape_.rows, shape_.columns}, 1,
+                           arena, GradientBands::Choices::kAnywhereInPlane);
     };
     Arena measure;
     planes_in(measure);
@@ -77,47 +87,134 @@ class FromIndices {
   PerSlot<int32_t> choices_;
 };
 
-// Finds the maxima of a tile and scatters its gradients at once, so no index leaves the cache.
-class FromInput {
+class GatherFromIndices {
  public:
-  static constexpr auto kPurpose = SeparablePool::Purpose::kIndicesInScanOrder;
+  GatherFromIndices(const MaxPoolBackwardProblem& problem, int slots, Arena& arena)
+      : problem_(problem),
+        slots_(useful_slots(problem.windows, slots)),
+        lanes_(lanes_for(problem.windows, problem.grad_input)),
+        bands_(tensors_of(problem), lanes_,
+               choose_whole_rows(
+                   problem.windows,
+                   {.lanes = lanes_, .vector = kLanes, .window_bytes = 4 * sizeof(float)}, slots_),
+               slots_, arena) {}
 
-  FromInput(const MaxPoolGradProblem& problem, int slots, Arena& arena)
+  void run(const MaxPoolBackwardProblem::Data& data, const RunContext& context) const {
+    bands_.run(data.grad_output, data.grad_input, context.executor,
+               [&](const Tile& tile, int32_t* choices, const Strides& strides, int /*slot*/) {
+                 load_index_tile(data.indices, {problem_.index_dtype, problem_.indices, lanes_},
+                                 tile, choices, strides);
+                 return true;
+               });
+  }
+
+ private:
+  const MaxPoolBackwardProblem& problem_;
+  int slots_;
+  Lanes lanes_;
+  GatherBands bands_;
+};
+
+// This and the next use a tile's maxima as soon as they are found, so no index leaves the cache.
+template <class Pool>
+class ScatterFromInput {
+ public:
+  static constexpr auto kPurpose = Purpose::kIndicesInScanOrder;
+
+  ScatterFromInput(const MaxPoolGradProblem& problem, int slots, Arena& arena)
       : slots_(useful_slots(problem.windows, slots)),
-        pool_({problem.windows, problem.dtype, problem.x}, kPurpose,
-              index_steps(problem.windows, IndexKind::kPlane), slots_, arena),
-        bands_({problem.windows, problem.dtype, problem.grad_output, problem.grad_input},
-               pool_.lanes(), pool_.tile_shape(), slots_, arena) {}
+        pool_(input_of(problem), kPurpose, index_steps(problem.windows, IndexKind::kPlane), slots_,
+              arena),
+        bands_(tensors_of(problem), pool_.lanes(), pool_.tile_shape(), slots_, arena) {}
 
-  void run(const MaxPoolGradProblem::Data& data, const RunContext& context) const {
-    bands_.run(
-        data.grad_output, data.grad_input, context.executor, [&](const Scatter& scatter, int slot) {
-          scatter.add(Choice::kOffset, pool_.find_maxima(data.x, scatter.tile, slot).indices);
-        });
+  bool run(const MaxPoolGradProblem::Data& data, const RunContext& context) const {
+    pool_.begin();
+    std::atomic<bool> gave_up{false};
+    bands_.run(data.grad_output, data.grad_input, context.executor,
+               [&](const Scatter& scatter, int slot) {
+                 if (gave_up) return;
+                 if (const auto maxima = pool_.find_maxima(data.x, scatter.tile, slot)) {
+                   scatter.add(Choice::kOffset, maxima->indices);
+                 } else {
+                   gave_up = true;
+                 }
+               });
+    return !gave_up;
   }
 
  private:
   int slots_;
-  SeparablePool pool_;
+  Pool pool_;
   GradientBands bands_;
+};
+
+class GatherFromInput {
+ public:
+  GatherFromInput(const MaxPoolGradProblem& problem, int slots, Arena& arena)
+      : slots_(useful_slots(problem.windows, slots)),
+        pool_(input_of(problem), Purpose::kIndices,
+              index_steps(problem.windows, IndexKind::kWindow), slots_, arena),
+        bands_(tensors_of(problem), pool_.lanes(), pool_.tile_shape(), slots_, arena) {}
+
+  bool run(const MaxPoolGradProblem::Data& data, const RunContext& context) const {
+    pool_.begin();
+    return bands_.run(data.grad_output, data.grad_input, context.executor,
+                      [&](const Tile& tile, int32_t* choices, const Strides& strides, int slot) {
+                        const auto maxima = pool_.find_maxima(data.x, tile, slot);
+                        if (!maxima) return false;
+                        load_index_tile(
+                            maxima->indices,
+                            {DType::kInt32, tile.dense_strides(pool_.lanes()), pool_.lanes()},
+                            tile.at_origin(), choices, strides);
+                        return true;
+                      });
+  }
+
+ private:
+  int slots_;
+  SlidingPool pool_;
+  GatherBands bands_;
 };
 
 }  // namespace
 
 KernelChoice<MaxPoolBackwardProblem> choose(const MaxPoolBackwardProblem& problem) {
-  if (!widens_to_float32(problem.dtype) || !has_narrow_indices(problem.windows) ||
-      (problem.index_kind == IndexKind::kWindow && problem.windows.taps() > kMostTaps)) {
+  using Problem = MaxPoolBackwardProblem;
+  const Windows& windows = problem.windows;
+  const bool has_taps = problem.index_kind == IndexKind::kWindow;
+  if (!widens_to_float32(problem.dtype) || !has_narrow_indices(windows) ||
+      (has_taps && windows.taps() > kMostTaps)) {
     return {};
   }
-  return kernel_of<FromIndices, MaxPoolBackwardProblem>(POOLKIT_KERNEL_NAME("banded_scatter"));
+  return has_taps &&
+                 GatherBands::accepts(tensors_of(problem), lanes_for(windows, problem.grad_input))
+             ? kernel_of<GatherFromIndices, Problem>(POOLKIT_KERNEL_NAME("gather"))
+             : kernel_of<ScatterFromIndices, Problem>(POOLKIT_KERNEL_NAME("banded_scatter"));
 }
 
 KernelChoice<MaxPoolGradProblem> choose(const MaxPoolGradProblem& problem) {
-  if (!has_narrow_indices(problem.windows) ||
-      !SeparablePool::accepts({problem.windows, problem.dtype, problem.x}, FromInput::kPurpose)) {
+  using Problem = MaxPoolGradProblem;
+  using Exact = ScatterFromInput<SeparablePool>;
+  const PoolInput input = input_of(problem);
+  if (!has_narrow_indices(problem.windows) || !SeparablePool::accepts(input, Exact::kPurpose)) {
     return {};
   }
-  return kernel_of<FromInput, MaxPoolGradProblem>(POOLKIT_KERNEL_NAME("separable_scatter"));
+  if (HalvingGradient::accepts(problem)) {
+    return kernel_of<WithFallback<HalvingGradient, Exact, Problem>, Problem>(
+        POOLKIT_KERNEL_NAME("halving"));
+  }
+  // Empirical: each layout is quicker with its own frame.
+  const bool slides = SlidingPool::accepts(input, Exact::kPurpose);
+  const Lanes lanes = lanes_for(problem.windows, problem.x);
+  if (slides && lanes == Lanes::kRow) {
+    return kernel_of<WithFallback<ScatterFromInput<SlidingPool>, Exact, Problem>, Problem>(
+        POOLKIT_KERNEL_NAME("sliding_scatter"));
+  }
+  if (slides && GatherBands::accepts(tensors_of(problem), lanes)) {
+    return kernel_of<WithFallback<GatherFromInput, Exact, Problem>, Problem>(
+        POOLKIT_KERNEL_NAME("sliding_gather"));
+  }
+  return kernel_of<Exact, Problem>(POOLKIT_KERNEL_NAME("separable_scatter"));
 }
 
 }  // namespace poolkit::cpu::POOLKIT_TARGET

@@ -22,7 +22,7 @@ constexpr int64_t kMostLookAhead = 4;
 constexpr int64_t kChannelsInLine = 32;
 
 // That takes float32 cells at their plane index times a stride, within the reach of Sums.
-bool can_sum_in_place(const GradientBands::Tensors& tensors, Lanes lanes, int64_t channels) {
+bool can_sum_in_place(const GradientTensors& tensors, Lanes lanes, int64_t channels) {
   const Windows& windows = tensors.windows;
   const Strides& strides = tensors.grad_input;
   return tensors.dtype == DType::kFloat32 && is_contiguous(lanes, strides) && strides.c > 0 &&
@@ -57,8 +57,8 @@ struct GradientBands::Band {
   Range channels, d, h, w;
 };
 
-GradientBands::GradientBands(const Tensors& tensors, Lanes lanes, const TileShape& shape, int slots,
-                             Arena& arena, Choices choices)
+GradientBands::GradientBands(const GradientTensors& tensors, Lanes lanes, const TileShape& shape,
+                             int slots, Arena& arena, Choices choices)
     : tensors_(tensors),
       lanes_(lanes),
       shape_(shape),
@@ -196,7 +196,8 @@ const float* GradientBands::gradients_of(const Tile& tile, const void* grad_outp
   if (tensors_.dtype == DType::kFloat32 && is_dense(tile, lanes_, strides)) {
     return static_cast<const float*>(grad_output) + tile.offset_in(strides);
   }
-  load_tile(grad_output, {tensors_.dtype, strides, lanes_}, tile, gradients_[slot]);
+  load_tile(grad_output, {tensors_.dtype, strides, lanes_}, tile, gradients_[slot],
+            tile.dense_strides(lanes_));
   return gradients_[slot];
 }
 

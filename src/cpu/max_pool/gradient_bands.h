@@ -7,6 +7,7 @@
 #include <functional>
 
 #include "core/arena.h"
+#include "cpu/max_pool/gradient_tensors.h"
 #include "cpu/max_pool/scatter.h"
 #include "cpu/max_pool/tile.h"
 #include "poolkit/executor.h"
@@ -15,13 +16,6 @@ namespace poolkit::cpu::POOLKIT_TARGET {
 
 class GradientBands {
  public:
-  struct Tensors {
-    const Windows& windows;
-    DType dtype;
-    const Strides& grad_output;
-    const Strides& grad_input;
-  };
-
   /// Where the chosen cells may lie. With kAnywhereInPlane, a band is a whole plane.
   enum class Choices { kInWindow, kAnywhereInPlane };
 
@@ -29,7 +23,7 @@ class GradientBands {
   using AddTile = std::function<void(const Scatter& scatter, int slot)>;
 
   /// `shape` keeps the scan order.
-  GradientBands(const Tensors& tensors, Lanes lanes, const TileShape& shape, int slots,
+  GradientBands(const GradientTensors& tensors, Lanes lanes, const TileShape& shape, int slots,
                 Arena& arena, Choices choices = Choices::kInWindow);
 
   void run(const void* grad_output, void* grad_input, const Executor& executor,
@@ -52,7 +46,7 @@ class GradientBands {
   const float* gradients_of(const Tile& tile, const void* grad_output, int slot) const;
   void store(const Band& band, const Sums& sums, void* grad_input) const;
 
-  Tensors tensors_;
+  GradientTensors tensors_;
   Lanes lanes_;
   TileShape shape_;
   int slots_;

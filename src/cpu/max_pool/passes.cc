@@ -16,13 +16,9 @@ struct Axis : WindowAxis {
   bool is_along_runs() const { return side == 2; }
 };
 
-// For a block that holds just `cells`, and gives just `windows`.
-Axis cropped(WindowAxis axis, Range windows, Range cells, int side, int64_t index_step) {
-  axis.pad = cells.empty() ? 0 : cells.begin - axis.cell(windows.begin, 0);
+Axis axis_of(WindowAxis axis, Range windows, Range cells, int side, int64_t index_step) {
   axis.stride = effective_stride(axis);
-  axis.in = cells.size();
-  axis.out = windows.size();
-  return {axis, side, index_step};
+  return {cropped(axis, windows, cells), side, index_step};
 }
 
 // Moves part of the window into a pass of its own, which it returns: `taps` taps, `spacing` apart,
@@ -101,9 +97,9 @@ class Passes {
 
     const bool planar = plan_.lanes == Lanes::kRow;
     const int side = planar ? 1 : 0;
-    const Axis h = cropped(windows.h, tile.rows, rows, side, plan_.index_steps.h);
-    const Axis w = cropped(windows.w, tile.columns, columns, side + 1, plan_.index_steps.w);
-    if (planar ? can_halve_at_once(h, w) : plan_.first_pass == FirstPass::kRowsAndColumns) {
+    const Axis h = axis_of(windows.h, tile.rows, rows, side, plan_.index_steps.h);
+    const Axis w = axis_of(windows.w, tile.columns, columns, side + 1, plan_.index_steps.w);
+    if (plan_.first_pass == FirstPass::kRowsAndColumns) {
       pool_at_once(h, w);
     } else if (planar) {
       pool_planes(h, w);
@@ -128,22 +124,6 @@ class Passes {
     pool(w, result(extent_after(w)));
   }
 
-  // The commonest pooling of all needs no scratch if vectors may pass the end of the tile.
-  bool can_halve_at_once(const Axis& h, const Axis& w) const {
-    const bool has_whole_pairs =
-        w.kernel == 2 && w.stride == 2 && w.dilation == 1 && w.pad == 0 && w.in == 2 * w.out;
-    // Empirical: shorter rows are quicker joined end to end in scratch.
-    const bool has_long_rows = w.out >= 2 * reduction_.vector;
-    if (!has_whole_pairs || !has_long_rows || h.kernel > 2 ||
-        plan_.first_pass != FirstPass::kRows || reduction_.only.by_even_lanes == nullptr) {
-      return false;
-    }
-    const auto& [first, extent, pitch, slack] = current_;
-    const int64_t end = (extent[0] - 1) * pitch[0] + (extent[1] - 1) * pitch[1] +
-                        (extent[2] + 2 * reduction_.vector) * pitch[2];
-    return end <= readable_after(first);
-  }
-
   // Each stretch of rows is a pass along the columns, with the rows' taps across.
   void pool_at_once(const Axis& h, const Axis& w) {
     const Block from = current_;
@@ -164,7 +144,6 @@ class Passes {
 
   void pool_planes(Axis h, Axis w) {
     shorten(h);
-    if (can_join_rows(h, w)) return pool_joined_rows(h);
     pool_into_padded_rows(h, w);
     if (w.out == 1) w.stride = 1;
     while (w.stride > 2 && w.stride % 2 == 0 && w.kernel % 2 == 0 && w.dilation == 1) {
@@ -187,26 +166,6 @@ class Passes {
            out_->pitch[0] != out_->extent[1] * out_->pitch[1];
   }
 
-  // Windows three wide that keep the width, on planes so narrow that row ends cost the most.
-  bool can_join_rows(const Axis& h, const Axis& w) const {
-    constexpr int64_t kMostVectors = 4;  // Empirical.
-    return reduction_.joined_rows != nullptr && w.kernel == 3 && w.stride == 1 && w.dilation == 1 &&
-           w.pad == 1 && w.out == w.in && w.out < kMostVectors * reduction_.vector &&
-           h.out * w.out >= reduction_.vector && out_->pitch[1] == w.out * reduction_.cell_size;
-  }
-
-  void pool_joined_rows(const Axis& h) {
-    // A short row spills into a later one, or into a margin between the planes.
-    const int64_t margin = reduction_.vector * reduction_.cell_size;
-    Block planes = scratch(extent_after(h));
-    planes.first += margin;
-    planes.pitch[0] += margin;
-    planes.slack = reduction_.vector;
-    pool(h, planes);
-    reduction_.joined_rows(sweep_into(*out_, {}));
-    advance(*out_);
-  }
-
   // Lanes cannot leave out padding one by one, so planar rows must hold it. One gap serves the end
   // of a row and the start of the next.
   void pool_into_padded_rows(const Axis& h, const Axis& w) {
@@ -224,7 +183,8 @@ class Passes {
   // Makes coarse passes until what remains of the window is short. Coarse taps go first because
   // that leaves the narrowest margin to carry through the later passes.
   void shorten(Axis& axis) {
-    while (is_worth_splitting(axis.kernel, axis.is_along_runs() ? 1 : axis.stride)) {
+    while (is_worth_splitting(axis.kernel, axis.is_along_runs() ? 1 : axis.stride) &&
+           !can_run(axis)) {
       const int64_t taps = axis.kernel < 12 ? 3 : 4;
       pool(split_off(axis, taps, axis.kernel / taps));
     }
@@ -238,11 +198,33 @@ class Passes {
   }
 
   void sweep_axis(const Axis& axis, const Block& to) {
+    if (can_run(axis) && functions().running != nullptr) return run_across_runs(axis, to);
     if (!axis.is_along_runs()) return sweep_across_runs(axis, to);
     Sweep sweep =
         sweep_into(to, line_of(axis, {0, axis.kernel}, current_.pitch[2], axis.index_step));
     sweep.lane_step = axis.stride;
     perform(sweep, to);
+  }
+
+  bool can_run(const Axis& axis) const {
+    return reduction_.first.running != nullptr && !axis.is_along_runs() && is_for_running(axis) &&
+           across_.taps.count == 1 && current_.extent[2] >= reduction_.vector;
+  }
+
+  void run_across_runs(const Axis& axis, const Block& to) {
+    const int other = 1 - axis.side;
+    RunningSweep sweep{current_.first,
+                       to.first,
+                       axis,
+                       current_.pitch[axis.side],
+                       to.pitch[axis.side],
+                       {to.extent[other], current_.pitch[other], to.pitch[other]},
+                       to.extent[2] * reduction_.cell_size,
+                       plan_.dtype};
+    if (sweep.runs.from_pitch == sweep.run_bytes && sweep.runs.to_pitch == sweep.run_bytes) {
+      sweep.run_bytes *= std::exchange(sweep.runs.count, 1);
+    }
+    exact_ &= functions().running(sweep);
   }
 
   // Padding is left out by giving each stretch of windows a sweep of its own.
@@ -304,9 +286,12 @@ class Passes {
       bounds.from_size = size_of(plan_.dtype);
       bounds.readable_bytes = readable_after(sweep.from);
     }
-    const SweepFunctions& from_input = writes_result_ ? reduction_.only : reduction_.first;
-    const SweepFunctions& from_scratch = writes_result_ ? reduction_.last : reduction_.middle;
-    exact_ &= run_sweep(reads_input_ ? from_input : from_scratch, sweep, bounds);
+    exact_ &= run_sweep(functions(), sweep, bounds);
+  }
+
+  const SweepFunctions& functions() const {
+    if (reads_input_) return writes_result_ ? reduction_.only : reduction_.first;
+    return writes_result_ ? reduction_.last : reduction_.middle;
   }
 
   int64_t readable_after(const std::byte* input) const {

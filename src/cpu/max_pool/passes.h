@@ -1,7 +1,8 @@
 // Finds the maxima of a tile one axis at a time: depth, then rows, then columns. Each pass leaves
 // less for the next, and only those along a planar row have to move values between lanes.
 //
-// A long window is the maximum of a few shorter ones, which may overlap. So its axis takes several
+// A long window of stride 1 takes running maxima, unless it needs indices or lies along the lanes.
+// Otherwise it is the maximum of a few shorter ones, which may overlap: its axis takes several
 // passes of three or four taps, and the cost grows with the logarithm of the kernel size.
 #pragma once
 
@@ -15,6 +16,13 @@ namespace poolkit::cpu::POOLKIT_TARGET {
 
 /// Empirical: with fewer taps for each cell of the input, one pass is quicker than two.
 inline bool is_worth_splitting(int64_t kernel, int64_t stride) { return kernel >= 8 * stride; }
+
+/// Whether a RunningSweep can take an axis.
+inline bool is_for_running(const WindowAxis& axis) {
+  return axis.stride == 1 && axis.dilation == 1 && axis.kernel >= RunningSweep::kShortest &&
+         axis.kernel <= RunningSweep::kLongest && axis.in > 0 && axis.pad < axis.kernel &&
+         axis.cell(axis.out - 1, 0) < axis.in;
+}
 
 /// The axes that the pass over the input pools. Small windows take two at once.
 enum class FirstPass { kDepth, kDepthAndRows, kRows, kRowsAndColumns };

@@ -8,8 +8,6 @@
 namespace poolkit::cpu::POOLKIT_TARGET {
 namespace {
 
-using Purpose = SeparablePool::Purpose;
-
 // A page, at whose end the hardware's own prefetcher stops.
 constexpr int64_t kLookAhead = 4096;
 
@@ -49,17 +47,8 @@ FirstPass first_pass_of(const Windows& windows, Lanes lanes, const Reduction& re
   return h.kernel > 1 && prefers_rows ? FirstPass::kRows : FirstPass::kRowsAndColumns;
 }
 
-int64_t readable_bytes_of(const SeparablePool::Input& input) {
-  const auto& [windows, dtype, strides] = input;
-  if (std::min({strides.n, strides.c, strides.d, strides.h, strides.w}) < 0) return 0;
-  const int64_t end = strides.plane(windows.batch - 1, windows.channels - 1) +
-                      strides.cell(windows.d.in - 1, windows.h.in - 1, windows.w.in - 1) + 1;
-  const bool has_gaps = end > windows.batch * windows.channels * windows.in_plane();
-  return has_gaps ? 0 : end * size_of(dtype);
-}
-
 // All but the size of the buffers, which follows from the tiles.
-PassPlan plan_passes(const SeparablePool::Input& input, Purpose purpose, Point index_steps) {
+PassPlan plan_passes(const PoolInput& input, Purpose purpose, Point index_steps) {
   const auto& [windows, dtype, strides] = input;
   const Lanes lanes = lanes_for(windows, strides);
   return {.windows = windows,
@@ -68,7 +57,7 @@ PassPlan plan_passes(const SeparablePool::Input& input, Purpose purpose, Point i
           .lanes = lanes,
           .first_pass = first_pass_of(windows, lanes, reduction_for(dtype, purpose)),
           .index_steps = index_steps,
-          .readable_bytes = readable_bytes_of(input),
+          .readable_bytes = input.readable() * size_of(dtype),
           .look_ahead = exceeds_cache(windows, dtype) ? kLookAhead : 0};
 }
 
@@ -78,18 +67,21 @@ TileNeeds needs_of(const PassPlan& plan, Purpose purpose) {
           .vector = reduction.vector,
           .cell_size = reduction.cell_size,
           .keeps_input_rows = plan.first_pass == FirstPass::kDepth || is_long(plan.windows.h),
+          .row_block = purpose == Purpose::kValues && is_for_running(plan.windows.h)
+                           ? plan.windows.h.kernel
+                           : 1,
           .in_scan_order = purpose == Purpose::kIndicesInScanOrder};
 }
 
 }  // namespace
 
-bool SeparablePool::accepts(const Input& input, Purpose purpose) {
+bool SeparablePool::accepts(const PoolInput& input, Purpose purpose) {
   if (!widens_to_float32(input.dtype)) return false;
   const TileNeeds needs = needs_of(plan_passes(input, purpose, {}), purpose);
   return is_contiguous(needs.lanes, input.strides) && !is_too_large_to_tile(input.windows, needs);
 }
 
-SeparablePool::SeparablePool(const Input& input, Purpose purpose, Point index_steps, int slots,
+SeparablePool::SeparablePool(const PoolInput& input, Purpose purpose, Point index_steps, int slots,
                              Arena& arena)
     : plan_(plan_passes(input, purpose, index_steps)) {
   const TileNeeds needs = needs_of(plan_, purpose);
@@ -102,20 +94,20 @@ SeparablePool::SeparablePool(const Input& input, Purpose purpose, Point index_st
   scratch_ = arena.take_per_slot<std::byte>(slots, buffers * plan_.buffer_bytes);
 }
 
-void SeparablePool::write_maxima(const void* x, const Tile& tile, int slot, void* out,
+bool SeparablePool::write_maxima(const void* x, const Tile& tile, int slot, void* out,
                                  const Strides& out_strides) const {
   const Block to = block_of(tile, plan_.lanes, out, plan_.dtype, out_strides);
   const auto attempt = [&](const Reduction& reduction) {
     return run_passes(plan_, reduction, x, tile, scratch_[slot], &to) != nullptr;
   };
-  if (!attempt(quick_value_reduction(plan_.dtype))) attempt(exact_value_reduction(plan_.dtype));
+  return attempt(quick_value_reduction(plan_.dtype)) || attempt(exact_value_reduction(plan_.dtype));
 }
 
-SeparablePool::Maxima SeparablePool::find_maxima(const void* x, const Tile& tile, int slot) const {
+std::optional<Maxima> SeparablePool::find_maxima(const void* x, const Tile& tile, int slot) const {
   const std::byte* const values =
       run_passes(plan_, indexed_reduction(plan_.dtype), x, tile, scratch_[slot], nullptr);
-  return {reinterpret_cast<const float*>(values),
-          reinterpret_cast<const int32_t*>(values + plan_.index_offset())};
+  return Maxima{reinterpret_cast<const float*>(values),
+                reinterpret_cast<const int32_t*>(values + plan_.index_offset())};
 }
 
 }  // namespace poolkit::cpu::POOLKIT_TARGET

@@ -1,12 +1,14 @@
-// Plans the passes of passes.h for a problem, and owns their scratch. The forward kernels and the
-// gradient that starts from the input all find their maxima through it.
+// Finds the maxima of any windows and any values. It plans the passes of passes.h for a problem,
+// and owns their scratch.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
+#include <optional>
 
 #include "core/arena.h"
 #include "cpu/max_pool/passes.h"
+#include "cpu/max_pool/pool_input.h"
 #include "cpu/max_pool/tile.h"
 #include "cpu/max_pool/tiling.h"
 
@@ -14,33 +16,24 @@ namespace poolkit::cpu::POOLKIT_TARGET {
 
 class SeparablePool {
  public:
-  struct Input {
-    const Windows& windows;
-    DType dtype;
-    const Strides& strides;
-  };
-  enum class Purpose { kValues, kIndices, kIndicesInScanOrder };
-
-  /// Dense copies of a tile, each followed by room for a vector.
-  struct Maxima {
-    const float* values;
-    const int32_t* indices;  ///< Negative for a window with no real cell.
-  };
-
-  static bool accepts(const Input& input, Purpose purpose);
+  static bool accepts(const PoolInput& input, Purpose purpose);
 
   /// `index_steps` say how much a maximum's index grows with each tap along an axis.
-  SeparablePool(const Input& input, Purpose purpose, Point index_steps, int slots, Arena& arena);
+  SeparablePool(const PoolInput& input, Purpose purpose, Point index_steps, int slots,
+                Arena& arena);
 
   Lanes lanes() const { return plan_.lanes; }
   const TileShape& tile_shape() const { return shape_; }
 
+  // The rest is as in SlidingPool, except that this keeps nothing between tiles and never gives up.
+  static void begin() {}
+
   /// For kValues. `out` is contiguous the same way as the input.
-  void write_maxima(const void* x, const Tile& tile, int slot, void* out,
+  bool write_maxima(const void* x, const Tile& tile, int slot, void* out,
                     const Strides& out_strides) const;
 
   /// For the other purposes. The result lasts until the slot's next call.
-  Maxima find_maxima(const void* x, const Tile& tile, int slot) const;
+  std::optional<Maxima> find_maxima(const void* x, const Tile& tile, int slot) const;
 
  private:
   PassPlan plan_;

@@ -6,6 +6,7 @@
 #include <cstddef>
 #include <cstdint>
 
+#include "geometry/window.h"
 #include "poolkit/tensor.h"
 
 namespace poolkit::cpu::POOLKIT_TARGET {
@@ -36,13 +37,29 @@ struct Sweep {
   int64_t look_ahead;
 };
 
+/// A whole axis of long windows, across runs of at least a vector. Each window has a real cell.
+struct RunningSweep {
+  /// Empirical: shorter windows are quicker tap by tap. Longer ones would take too much stack.
+  static constexpr int64_t kShortest = 6;
+  static constexpr int64_t kLongest = 32;
+
+  const std::byte* from;  ///< The first real cell.
+  std::byte* to;
+  WindowAxis axis;  ///< Of stride and dilation 1.
+  int64_t from_pitch, to_pitch;
+  Sweep::Loop runs;
+  int64_t run_bytes;
+  DType dtype;
+};
+
 /// Each function returns false if it met a NaN that it cannot carry.
 struct SweepFunctions {
   using Function = bool (*)(const Sweep&);
   Function by_vector;      ///< For runs of at least a vector.
   Function by_even_lanes;  ///< The same, with a lane step of 2. Null if there are no steps.
   Function by_element;
-  Function pick;  ///< By element, with one tap and any lane step.
+  Function pick;                         ///< By element, with one tap and any lane step.
+  bool (*running)(const RunningSweep&);  ///< Optional.
 };
 
 /// What decides whether runs shorter than a vector can still use one.
@@ -64,9 +81,6 @@ struct Reduction {
   int64_t grid_side;
   /// From the input into scratch, within scratch, from there to the result, and all in one.
   SweepFunctions first, middle, last, only;
-  /// Optional: a last sweep that takes each element and its two neighbours within the run. The runs
-  /// of an inner loop follow each other on both sides, and together fill a vector.
-  SweepFunctions::Function joined_rows;
 };
 
 /// Values alone. The quick one may give up on a NaN; the exact one never does.

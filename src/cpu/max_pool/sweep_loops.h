@@ -17,8 +17,6 @@
 #include "cpu/simd/hints.h"
 #include "cpu/simd/target.h"
 
-#define POOLKIT_INLINE_LAMBDA __attribute__((always_inline)) HWY_ATTR
-
 POOLKIT_SIMD_BEGIN
 
 inline constexpr int64_t kAnyCount = -1;
@@ -61,6 +59,12 @@ class TapGrid {
 };
 
 using AnyTaps = TapGrid<kAnyCount>;
+
+/// For combiners that track no index.
+struct OneTap {
+  static constexpr bool empty() { return false; }
+  static void for_each_later(const auto& /*visit*/) {}
+};
 
 template <class T>
 HWY_INLINE const T* elements(const std::byte* bytes) {

@@ -52,6 +52,11 @@ struct Tile {
   int64_t offset_in(const Strides& strides) const {
     return strides.plane(image, channels.begin) + strides.cell(depth, rows.begin, columns.begin);
   }
+  /// Where it lies in a copy of its own.
+  Tile at_origin() const {
+    return {
+        .channels = {0, channels.size()}, .rows = {0, rows.size()}, .columns = {0, columns.size()}};
+  }
   /// The strides of a dense copy.
   Strides dense_strides(Lanes lanes) const {
     if (lanes == Lanes::kRow) return {.c = rows.size() * columns.size(), .h = columns.size()};
@@ -83,6 +88,19 @@ inline int64_t effective_stride(const WindowAxis& axis) {
 /// The cells that neighbouring windows share.
 inline int64_t overlap(const WindowAxis& axis) {
   return std::max<int64_t>(axis.span() - effective_stride(axis), 0);
+}
+
+/// The fewest windows whose own cells are `ratio` times those they share with the next tile.
+inline int64_t windows_to_dilute(const WindowAxis& axis, int64_t ratio) {
+  return std::clamp<int64_t>(ceil_div(ratio * overlap(axis), axis.stride), 1, axis.out);
+}
+
+/// The axis of a block that holds just `cells`, and gives just `windows`.
+inline WindowAxis cropped(WindowAxis axis, Range windows, Range cells) {
+  axis.pad = cells.empty() ? 0 : cells.begin - axis.cell(windows.begin, 0);
+  axis.in = cells.size();
+  axis.out = windows.size();
+  return axis;
 }
 
 }  // namespace poolkit::cpu::POOLKIT_TARGET

@@ -21,40 +21,49 @@ auto with_index_type(DType dtype, const Visit& visit) {
   }
 }
 
-// Calls visit(matrix, offset in scratch) for as few and as wide matrices as cover a tile.
+// Calls visit(matrix, offset in scratch, pitch there) for as few and as wide matrices as cover a
+// tile.
 template <class Visit>
-void for_each_matrix(const Tile& tile, const TileLayout& layout, const Visit& visit) {
+void for_each_matrix(const Tile& tile, const TileLayout& layout, const Strides& scratch,
+                     const Visit& visit) {
   const Strides& strides = layout.strides;
-  const auto [outer, inner, run] = tile.extent(layout.lanes);
-  const Triple step = in_memory_order(layout.lanes, strides.c, strides.h, strides.w);
-  StridedMatrix matrix{layout.dtype, tile.offset_in(strides), inner, run, step[1], step[2]};
-  if (inner == 1 || step[1] == run * step[2]) {
-    const bool is_one_run = step[0] == inner * run * step[2];
-    matrix.rows = is_one_run ? 1 : outer;
-    matrix.columns = outer * inner * run / matrix.rows;
-    matrix.row_stride = step[0];
-    return visit(matrix, 0);
+  Triple extent = tile.extent(layout.lanes);
+  Triple step = in_memory_order(layout.lanes, strides.c, strides.h, strides.w);
+  Triple pitch = in_memory_order(layout.lanes, scratch.c, scratch.h, scratch.w);
+  // Joins the axis outside `axis` to it, if it carries on from it on both sides.
+  const auto join = [&](int axis) {
+    const int outer = axis - 1;
+    if (extent[outer] > 1 &&
+        (step[outer] != extent[axis] * step[axis] || pitch[outer] != extent[axis] * pitch[axis])) {
+      return;
+    }
+    extent[axis] *= extent[outer];
+    extent[outer] = extent[0];
+    extent[0] = 1;
+    step[outer] = step[0];
+    pitch[outer] = pitch[0];
+  };
+  join(2);
+  join(extent[0] == 1 ? 2 : 1);
+  for (int64_t i = 0; i < extent[0]; ++i) {
+    const int64_t offset = tile.offset_in(strides) + i * step[0];
+    visit({layout.dtype, offset, extent[1], extent[2], step[1], step[2]}, i * pitch[0], pitch[1]);
   }
-  if (step[0] == inner * step[1]) {
-    matrix.rows *= outer;
-    return visit(matrix, 0);
-  }
-  for (int64_t i = 0; i < outer; ++i, matrix.offset += step[0]) visit(matrix, i * inner * run);
 }
 
 template <class Index>
-void load_indices(const void* tensor, const StridedMatrix& matrix, int32_t* to) {
-  const auto widened = [](Index index) {
-    return static_cast<int32_t>(static_cast<Index>(index + 1)) - 1;
-  };
-  const int64_t columns = matrix.columns;
-  for (int64_t row = 0; row < matrix.rows; ++row, to += columns) {
-    const Index* const from =
-        static_cast<const Index*>(tensor) + matrix.offset + row * matrix.row_stride;
-    if (matrix.column_stride == 1) {  // Apart, so that the compiler vectorises it.
-      std::transform(from, from + columns, to, widened);
+void load_index_matrix(const void* tensor, const StridedMatrix matrix, int32_t* to, int64_t pitch) {
+  const Ints di;
+  const int64_t last = matrix.columns - kLanes;
+  const Index* from = static_cast<const Index*>(tensor) + matrix.offset;
+  for (int64_t row = 0; row < matrix.rows; ++row, from += matrix.row_stride, to += pitch) {
+    if (matrix.column_stride == 1 && last >= 0) {
+      for (int64_t i = 0; i < last; i += kLanes) hn::StoreU(load_indices(di, from + i), di, to + i);
+      hn::StoreU(load_indices(di, from + last), di, to + last);
     } else {
-      for (int64_t i = 0; i < columns; ++i) to[i] = widened(from[i * matrix.column_stride]);
+      for (int64_t i = 0; i < matrix.columns; ++i) {
+        to[i] = static_cast<int32_t>(static_cast<Index>(from[i * matrix.column_stride] + 1)) - 1;
+      }
     }
   }
 }
@@ -126,25 +135,29 @@ bool counts_cells(const Windows& windows, IndexKind kind) {
 
 }  // namespace
 
-void load_tile(const void* tensor, const TileLayout& layout, const Tile& tile, float* scratch) {
-  for_each_matrix(tile, layout, [&](const StridedMatrix& matrix, int64_t offset) {
-    load_matrix(tensor, matrix, scratch + offset, matrix.columns);
-  });
+void load_tile(const void* tensor, const TileLayout& layout, const Tile& tile, float* scratch,
+               const Strides& scratch_strides) {
+  for_each_matrix(tile, layout, scratch_strides,
+                  [&](const StridedMatrix& matrix, int64_t offset, int64_t pitch) {
+                    load_matrix(tensor, matrix, scratch + offset, pitch);
+                  });
 }
 
 void store_tile(const float* scratch, const Tile& tile, const TileLayout& layout, void* tensor) {
-  for_each_matrix(tile, layout, [&](const StridedMatrix& matrix, int64_t offset) {
-    store_matrix(scratch + offset, matrix.columns, tensor, matrix);
-  });
+  for_each_matrix(tile, layout, tile.dense_strides(layout.lanes),
+                  [&](const StridedMatrix& matrix, int64_t offset, int64_t pitch) {
+                    store_matrix(scratch + offset, pitch, tensor, matrix);
+                  });
 }
 
 void load_index_tile(const void* tensor, const TileLayout& layout, const Tile& tile,
-                     int32_t* scratch) {
+                     int32_t* scratch, const Strides& scratch_strides) {
   const auto load =
-      with_index_type(layout.dtype, []<class Index>(Index) { return &load_indices<Index>; });
-  for_each_matrix(tile, layout, [&](const StridedMatrix& matrix, int64_t offset) {
-    load(tensor, matrix, scratch + offset);
-  });
+      with_index_type(layout.dtype, []<class Index>(Index) { return &load_index_matrix<Index>; });
+  for_each_matrix(tile, layout, scratch_strides,
+                  [&](const StridedMatrix& matrix, int64_t offset, int64_t pitch) {
+                    load(tensor, matrix, scratch + offset, pitch);
+                  });
 }
 
 Point index_steps(const Windows& windows, IndexKind kind) {

@@ -1,4 +1,5 @@
-// Moves tiles between a caller's tensors, which may have any strides, and dense scratch.
+// Moves tiles between a caller's tensors, which may have any strides, and scratch, which is dense
+// unless its strides are given.
 #pragma once
 
 #include <cstdint>
@@ -15,12 +16,13 @@ struct TileLayout {
   Lanes lanes;
 };
 
-void load_tile(const void* tensor, const TileLayout& layout, const Tile& tile, float* scratch);
+void load_tile(const void* tensor, const TileLayout& layout, const Tile& tile, float* scratch,
+               const Strides& scratch_strides);
 void store_tile(const float* scratch, const Tile& tile, const TileLayout& layout, void* tensor);
 
 /// An unsigned type's "none" becomes -1. Every index must fit.
 void load_index_tile(const void* tensor, const TileLayout& layout, const Tile& tile,
-                     int32_t* scratch);
+                     int32_t* scratch, const Strides& scratch_strides);
 
 /// How much an index of this kind grows with each tap along an axis.
 Point index_steps(const Windows& windows, IndexKind kind);

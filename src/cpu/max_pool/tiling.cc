@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/arithmetic.h"
+#include "cpu/simd/hints.h"
 
 namespace poolkit::cpu::POOLKIT_TARGET {
 namespace {
@@ -12,26 +13,24 @@ namespace {
 constexpr int64_t kPlanarTileBytes = 32 << 10;
 constexpr int64_t kPixelTileBytes = 48 << 10;
 // What a tile may grow to, and what it then aims for, so that long windows do little work twice.
-constexpr int64_t kMostTileBytes = 256 << 10;
+constexpr int64_t kMostTileBytes = 384 << 10;
 constexpr int64_t kOverlapsPerTile = 8;
 // Runs shorter than these waste the hardware's prefetches.
 constexpr int64_t kRowBytes = 4096;
-constexpr int64_t kPixelBytes = 256;
-constexpr int64_t kLineBytes = 64;
+constexpr int64_t kPixelBytes = 512;
 
 // Elements of scratch beyond which a problem is left to the reference, which needs none.
 constexpr int64_t kMostScratch = 1 << 20;
 
-// The fewest windows whose own cells are `ratio` times those they share with the next tile.
-int64_t windows_to_dilute(const WindowAxis& axis, int64_t ratio) {
-  return std::clamp<int64_t>(ceil_div(ratio * overlap(axis), axis.stride), 1, axis.out);
-}
-
 // The smallest shape that does little work twice. Each doubling of `thrift` asks for half as much.
 TileShape least_shape(const Windows& windows, const TileNeeds& needs, int64_t thrift) {
   const int64_t ratio = kOverlapsPerTile / thrift;
-  TileShape shape{1, needs.keeps_input_rows ? windows_to_dilute(windows.h, ratio) : 1,
-                  windows_to_dilute(windows.w, ratio)};
+  TileShape shape{1, 1, windows_to_dilute(windows.w, ratio)};
+  if (needs.row_block > 1) {
+    shape.rows = std::min(needs.row_block, windows.h.out);
+  } else if (needs.keeps_input_rows) {
+    shape.rows = windows_to_dilute(windows.h, ratio);
+  }
   if (needs.lanes == Lanes::kRow) {
     const int64_t columns = kRowBytes / (needs.cell_size * thrift * windows.w.stride);
     shape.columns = std::clamp(columns, shape.columns, windows.w.out);
@@ -100,10 +99,11 @@ TileShape choose_tile_shape(const Windows& windows, const TileNeeds& needs, int 
     return pieces == 1;
   };
   if (needs.lanes == Lanes::kRow) {
-    if (grow(&TileShape::columns, 1) && grow(&TileShape::rows, 1)) grow(&TileShape::channels, 1);
+    if (grow(&TileShape::columns, 1) && grow(&TileShape::rows, needs.row_block))
+      grow(&TileShape::channels, 1);
   } else {
     if (grow(&TileShape::channels, kLineBytes / needs.cell_size) && grow(&TileShape::columns, 1)) {
-      grow(&TileShape::rows, 1);
+      grow(&TileShape::rows, needs.row_block);
     }
   }
   return shape;

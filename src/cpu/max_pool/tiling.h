@@ -17,6 +17,8 @@ struct TileNeeds {
   int64_t cell_size;
   /// Whether a tile keeps the input rows under its windows, and not just a row for each window.
   bool keeps_input_rows;
+  /// Rows of windows that are pooled together, so that fewer would cost nearly as much.
+  int64_t row_block = 1;
   /// Whether tiles, taken row by row, must meet each channel's windows in scan order.
   bool in_scan_order;
 };
@@ -40,16 +42,20 @@ class TileGrid {
  public:
   TileGrid(const Windows& windows, Lanes lanes, const TileShape& shape);
 
-  /// Calls body(tile, slot) for each tile.
+  /// Calls body(tile, slot) for each tile. If one returns false, it stops early and returns false.
   template <class Body>
-  void for_each(const Executor& executor, int slots, const Body& body) const {
+  bool for_each(const Executor& executor, int slots, const Body& body) const {
     // Empirical: runs long enough for the prefetcher, and enough of them to even out the threads.
     constexpr int64_t kTasksPerSlot = 8;
     const int64_t per_task = ceil_div(count_, slots * kTasksPerSlot);
-    parallel_for(executor, slots, ceil_div(count_, per_task), [&](int64_t task, int slot) {
-      const Range tiles = piece(task, per_task, count_);
-      for (int64_t i = tiles.begin; i < tiles.end; ++i) body(tile(i), slot);
-    });
+    return parallel_all_of(executor, slots, ceil_div(count_, per_task),
+                           [&](int64_t task, int slot) {
+                             const Range tiles = piece(task, per_task, count_);
+                             for (int64_t i = tiles.begin; i < tiles.end; ++i) {
+                               if (!body(tile(i), slot)) return false;
+                             }
+                             return true;
+                           });
   }
 
  private:

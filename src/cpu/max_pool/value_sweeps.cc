@@ -1,9 +1,10 @@
 // Sweeps that find maxima without their indices.
-#include <array>
 #include <cstddef>
 #include <cstdint>
 #include <limits>
 
+#include "cpu/max_pool/running_sweep.h"
+#include "cpu/max_pool/sort_keys.h"
 #include "cpu/max_pool/sweep.h"
 #include "cpu/max_pool/sweep_loops.h"
 #include "cpu/simd/hints.h"
@@ -23,7 +24,7 @@ class FloatMaximum {
   static constexpr bool kReadsInput = kWatches;
   using Vec = hn::Vec<D>;
 
-  explicit FloatMaximum(const Sweep& /*sweep*/) : alarms_(hn::Zero(D())) {}
+  explicit FloatMaximum(const auto& /*sweep*/) : alarms_(hn::Zero(D())) {}
 
   template <class Taps>
   HWY_INLINE Vec combine(const std::byte* from, const Taps& taps) {
@@ -56,13 +57,7 @@ class FloatMaximum {
   Vec alarms_;
 };
 
-int32_t mantissa_mask(DType dtype) {
-  return dtype == DType::kFloat32 ? 0x7FFFFF : dtype == DType::kFloat16 ? 0x3FF : 0x7F;
-}
-
-// Integer maxima of keys that sort as their floats do, with every NaN on top. Flipping the
-// magnitude of negative numbers leaves only the negative NaNs out of place, below -inf; the
-// subtraction that takes -inf to the lowest integer wraps them round. Both steps can be undone.
+// Integer maxima of sort keys.
 template <class D, bool kFromFloats, bool kToFloats>
 class KeyMaximum {
  public:
@@ -72,8 +67,7 @@ class KeyMaximum {
   static constexpr bool kReadsInput = kFromFloats;
   using Vec = hn::Vec<D>;
 
-  explicit KeyMaximum(const Sweep& sweep)
-      : nan_count_(hn::Set(D(), static_cast<From>(mantissa_mask(sweep.dtype)))) {}
+  explicit KeyMaximum(const auto& sweep) : keys_(sweep.dtype) {}
 
   template <class Taps>
   HWY_INLINE Vec combine(const std::byte* from, const Taps& taps) const {
@@ -88,76 +82,18 @@ class KeyMaximum {
     return hn::ConcatEven(D(), upper, lower);
   }
   HWY_INLINE void store(Vec key, std::byte* to) const {
-    hn::StoreU(kToFloats ? flip_negatives(hn::Add(key, nan_count_)) : key, D(), elements<To>(to));
+    hn::StoreU(kToFloats ? keys_.bits_of(key) : key, D(), elements<To>(to));
   }
   bool is_exact() const { return true; }
 
  private:
-  static HWY_INLINE Vec flip_negatives(Vec bits) {
-    const Vec magnitude = hn::Set(D(), std::numeric_limits<From>::max());
-    return hn::Xor(bits, hn::And(hn::BroadcastSignBit(bits), magnitude));
-  }
-
   HWY_INLINE Vec key_at(const std::byte* from) const {
     const Vec bits = hn::LoadU(D(), elements<From>(from));
-    return kFromFloats ? hn::Sub(flip_negatives(in_register(bits)), nan_count_) : bits;
+    return kFromFloats ? keys_.key_of(bits) : bits;
   }
 
-  Vec nan_count_;
+  SortKeys<D> keys_;
 };
-
-// Vectors run straight on from one row into the next, so none is partly wasted and no row needs
-// padding. Each lane keeps its column, to drop a neighbour that belongs to another row.
-template <class Combiner>
-bool sweep_joined_rows(const Sweep& sweep) {
-  using D = typename Combiner::Tag;
-  using Column = hwy::MakeSigned<hn::TFromD<D>>;
-  constexpr int64_t kWidth = hn::MaxLanes(D());
-  constexpr int64_t kSize = sizeof(Column);
-  const hn::RebindToSigned<D> di;
-  const auto splat = [&](int64_t value)
-                         HWY_ATTR { return hn::Set(di, static_cast<Column>(value)); };
-  const auto columns_from = [&](int64_t first) HWY_ATTR {
-    std::array<Column, kWidth> columns;
-    int64_t column = first % sweep.length;
-    for (Column& lane : columns) {
-      lane = static_cast<Column>(column);
-      if (++column == sweep.length) column = 0;
-    }
-    return hn::LoadU(di, columns.data());
-  };
-  const int64_t last = sweep.inner.count * sweep.length - kWidth;
-  const auto first_columns = columns_from(0);
-  const auto last_columns = columns_from(last);
-  const auto step = splat(kWidth % sweep.length);
-  const auto length = splat(sweep.length);
-  const auto edge = splat(sweep.length - 1);
-  const TapGrid<1> tap(sweep);
-  Combiner combiner(sweep);
-
-  for (int64_t plane = 0; plane < sweep.outer.count; ++plane) {
-    const std::byte* const from = sweep.from + plane * sweep.outer.from_pitch;
-    std::byte* const to = sweep.to + plane * sweep.outer.to_pitch;
-    const auto vector = [&](int64_t i, hn::Vec<decltype(di)> columns) POOLKIT_INLINE_LAMBDA {
-      const auto own = combiner.combine(from + i * kSize, tap);
-      const auto neighbour = [&](int64_t side, auto is_absent) POOLKIT_INLINE_LAMBDA {
-        const auto other = combiner.combine(from + (i + side) * kSize, tap);
-        return hn::IfThenElse(hn::RebindMask(D(), is_absent), own, other);
-      };
-      const auto left = neighbour(-1, hn::Eq(columns, hn::Zero(di)));
-      const auto right = neighbour(1, hn::Eq(columns, edge));
-      combiner.store(hn::Max(own, hn::Max(left, right)), to + i * kSize);
-    };
-    auto columns = first_columns;
-    for (int64_t i = 0; i < last; i += kWidth) {
-      vector(i, columns);
-      columns = hn::Add(columns, step);
-      columns = hn::Sub(columns, hn::IfThenElseZero(hn::Gt(columns, edge), length));
-    }
-    vector(last, last_columns);
-  }
-  return true;
-}
 
 template <class D>
 using WatchedFloats = FloatMaximum<D, true>;
@@ -176,39 +112,47 @@ template <class... More>
 using Lines = Unrolled<TapGrid<1>, TapGrid<2>, TapGrid<3>, TapGrid<4>, TapGrid<5>, More...>;
 using ShortLines = Unrolled<TapGrid<2>, TapGrid<3>>;
 
-constexpr auto kFloatInput =
-    kSteppingSweeps<WatchedFloats, float, Lines<TapGrid<2, 2>, TapGrid<3, 2>, TapGrid<3, 3>>,
-                    Unrolled<TapGrid<2>, TapGrid<2, 2>>>;
-constexpr auto kFloatScratch = kSteppingSweeps<PlainFloats, float, Lines<TapGrid<0>>, ShortLines>;
+template <template <class> class Combiner, class Lane>
+constexpr SweepFunctions with_running(SweepFunctions functions) {
+  functions.running = sweep_running<Combiner<hn::ScalableTag<Lane>>>;
+  return functions;
+}
+
+constexpr auto kFloatInput = with_running<WatchedFloats, float>(
+    kAdjacentSweeps<WatchedFloats, float, Lines<TapGrid<2, 2>, TapGrid<3, 2>, TapGrid<3, 3>>>);
+constexpr auto kFloatScratch = with_running<PlainFloats, float>(
+    kSteppingSweeps<PlainFloats, float, Lines<TapGrid<0>>, ShortLines>);
 constexpr Reduction kFloats{.vector = kLanes,
                             .cell_size = sizeof(float),
                             .grid_side = 3,
                             .first = kFloatInput,
                             .middle = kFloatScratch,
                             .last = kFloatScratch,
-                            .only = kFloatInput,
-                            .joined_rows = sweep_joined_rows<PlainFloats<Floats>>};
+                            .only = kFloatInput};
 
 // For the rare tile with a NaN, so nothing is unrolled.
 constexpr Reduction kFloatKeys{
     .vector = kFloats.vector,
     .cell_size = kFloats.cell_size,
     .grid_side = kFloats.grid_side,
-    .first = kAdjacentSweeps<FloatsToKeys, int32_t, Unrolled<>>,
-    .middle = kSteppingSweeps<Keys, int32_t, Unrolled<>, Unrolled<>>,
+    .first =
+        with_running<FloatsToKeys, int32_t>(kAdjacentSweeps<FloatsToKeys, int32_t, Unrolled<>>),
+    .middle = with_running<Keys, int32_t>(kSteppingSweeps<Keys, int32_t, Unrolled<>, Unrolled<>>),
     .last = kSteppingSweeps<KeysToFloats, int32_t, Unrolled<>, Unrolled<>>,
-    .only = kSteppingSweeps<ThroughKeys, int32_t, Unrolled<>, Unrolled<>>};
+    .only = kAdjacentSweeps<ThroughKeys, int32_t, Unrolled<>>};
 
 // Making a key costs more than keeping it, so grids whose taps might overlap take two sweeps.
 constexpr Reduction kHalfKeys{
     .vector = 2 * kLanes,
     .cell_size = sizeof(int16_t),
     .grid_side = 2,
-    .first = kAdjacentSweeps<FloatsToKeys, int16_t, Lines<TapGrid<2, 2>>>,
-    .middle = kSteppingSweeps<Keys, int16_t, Lines<TapGrid<0>>, Unrolled<TapGrid<2>>>,
-    .last = kSteppingSweeps<KeysToFloats, int16_t, Lines<>, ShortLines>,
-    .only = kAdjacentSweeps<ThroughKeys, int16_t, Unrolled<TapGrid<2>, TapGrid<3>, TapGrid<2, 2>>>,
-    .joined_rows = sweep_joined_rows<KeysToFloats<hn::ScalableTag<int16_t>>>};
+    .first = with_running<FloatsToKeys, int16_t>(
+        kAdjacentSweeps<FloatsToKeys, int16_t, Lines<TapGrid<2, 2>>>),
+    .middle = with_running<Keys, int16_t>(
+        kSteppingSweeps<Keys, int16_t, Lines<TapGrid<0>>, Unrolled<TapGrid<2>>>),
+    .last = with_running<KeysToFloats, int16_t>(
+        kSteppingSweeps<KeysToFloats, int16_t, Lines<>, ShortLines>),
+    .only = kAdjacentSweeps<ThroughKeys, int16_t, Unrolled<TapGrid<2>, TapGrid<3>, TapGrid<2, 2>>>};
 
 }  // namespace
 

@@ -5,7 +5,11 @@
 
 #include "cpu/simd/target.h"
 
+#define POOLKIT_INLINE_LAMBDA __attribute__((always_inline)) HWY_ATTR
+
 POOLKIT_SIMD_BEGIN
+
+inline constexpr int64_t kLineBytes = 64;
 
 /// Pins a loaded vector to a register. Otherwise GCC folds the load into each instruction that uses
 /// it, and a loop that is bound by loads does them twice.

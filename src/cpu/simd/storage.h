@@ -91,4 +91,16 @@ HWY_INLINE void store_narrow(D d, hn::Vec<D> v, T* to) {
   }
 }
 
+/// The same for values that were read as T, which need no rounding.
+template <class D, class T>
+HWY_INLINE void store_exactly(D d, hn::Vec<D> v, T* to) {
+  if constexpr (std::is_same_v<T, BFloat16>) {
+    const auto bits = hn::ShiftRight<16>(hn::BitCast(hn::RebindToSigned<D>(), v));
+    const hn::Rebind<uint16_t, D> du;
+    hn::StoreU(hn::BitCast(du, hn::DemoteTo(hn::Rebind<int16_t, D>(), bits)), du, &to->bits);
+  } else {
+    store_narrow(d, v, to);
+  }
+}
+
 POOLKIT_SIMD_END

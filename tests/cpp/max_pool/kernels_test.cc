@@ -5,132 +5,15 @@
 #include <cmath>
 #include <cstdint>
 #include <limits>
-#include <optional>
-#include <ostream>
 #include <vector>
 
+#include "max_pool/checks.h"
 #include "poolkit/poolkit.h"
 #include "support/harness.h"
 #include "support/random.h"
 
 namespace poolkit::test {
 namespace {
-
-struct Case {
-  DType dtype = DType::kFloat32;
-  Dims shape;
-  MaxPoolOptions options;
-  Layout input = Layout::kPlanar;   // Of x and its gradient.
-  Layout pooled = Layout::kPlanar;  // Of the output, its indices and its gradient.
-  Contents contents = Contents::kTies;
-
-  TensorDesc x() const { return describe(dtype, shape, input); }
-  TensorDesc out(DType type) const {
-    return describe(type, MaxPoolPlan(x(), options).output().shape, pooled);
-  }
-  MaxPoolOptions with(IndexKind kind,
-                      Implementation implementation = Implementation::kTuned) const {
-    MaxPoolOptions result = options;
-    result.indices = kind;
-    result.implementation = implementation;
-    return result;
-  }
-  DType index_dtype(IndexKind kind) const {
-    return MaxPoolPlan(x(), with(kind)).indices().value_or(TensorDesc{DType::kInt64}).dtype;
-  }
-};
-
-std::ostream& operator<<(std::ostream& stream, const Case& c) {
-  return stream << c.x() << " into layout " << static_cast<int>(c.pooled) << ", kernel "
-                << c.options.kernel_size << ", stride " << c.options.stride << ", pads "
-                << c.options.pad_before << c.options.pad_after << ", dilation "
-                << c.options.dilation << ", ceil " << c.options.ceil_mode;
-}
-
-// Calls check(plan, context) on every target and thread count.
-template <class MakePlan, class Check>
-void for_each_run(bool must_be_tuned, const MakePlan& make_plan, const Check& check) {
-  for_each_target([&] {
-    const auto plan = make_plan();
-    EXPECT_TRUE(!must_be_tuned || plan.kernel_name() != "reference");
-    for (const int threads : kThreadCounts) {
-      SCOPED_TRACE(testing::Message() << plan.kernel_name() << " on " << threads << " threads");
-      check(plan, TestContext(plan, threads));
-    }
-  });
-}
-
-void check_forward(const Case& c, const TestTensor& x, IndexKind kind, DType index_dtype) {
-  const bool indexed = kind != IndexKind::kNone;
-  const TestTensor out(c.out(c.dtype));
-  const TestTensor indices(c.out(index_dtype));
-  const auto make_plan = [&](Implementation implementation = Implementation::kTuned) {
-    return MaxPoolPlan(x.desc(), c.with(kind, implementation), out.desc(),
-                       indexed ? std::optional(indices.desc()) : std::nullopt);
-  };
-  make_plan(Implementation::kReference)
-      .run(x.data(), out.data(), indexed ? indices.data() : nullptr, {});
-  for_each_run(
-      c.input != Layout::kScattered, make_plan,
-      [&](const MaxPoolPlan& plan, const RunContext& context) {
-        const TestTensor actual(out.desc());
-        const TestTensor actual_indices(indices.desc());
-        plan.run(x.data(), actual.data(), indexed ? actual_indices.data() : nullptr, context);
-        EXPECT_TRUE(same_values(actual, out));
-        EXPECT_TRUE(indexed ? same_values(actual_indices, indices) : testing::AssertionSuccess());
-      });
-}
-
-void check_backward(const Case& c, const TestTensor& grad_output, const TestTensor& indices,
-                    IndexKind kind) {
-  const TestTensor expected(c.x());
-  max_pool_backward(grad_output, indices, c.with(kind, Implementation::kReference), expected);
-  for_each_run(
-      true,
-      [&] { return MaxPoolBackwardPlan(grad_output.desc(), indices.desc(), c.x(), c.with(kind)); },
-      [&](const MaxPoolBackwardPlan& plan, const RunContext& context) {
-        const TestTensor actual(c.x());
-        plan.run(grad_output.data(), indices.data(), actual.data(), context);
-        EXPECT_TRUE(same_values(actual, expected));
-      });
-}
-
-void check_grad(const Case& c, const TestTensor& x, const TestTensor& grad_output, Layout layout) {
-  const TestTensor expected(describe(c.dtype, c.shape, layout));
-  max_pool3d_grad(x, grad_output, c.with(IndexKind::kNone, Implementation::kReference), expected);
-  for_each_run(
-      c.input != Layout::kScattered,
-      [&] { return MaxPool3dGradPlan(x.desc(), grad_output.desc(), c.options, expected.desc()); },
-      [&](const MaxPool3dGradPlan& plan, const RunContext& context) {
-        const TestTensor actual(expected.desc());
-        plan.run(x.data(), grad_output.data(), actual.data(), context);
-        EXPECT_TRUE(same_values(actual, expected));
-      });
-}
-
-DType random_index_dtype(const Case& c, IndexKind kind, Random& random) {
-  return kind == IndexKind::kPlane && random.chance(0.5) ? DType::kInt32 : c.index_dtype(kind);
-}
-
-// Gradients are standard normal, so a sum in the wrong order has other bits.
-void check_all_kernels(const Case& c, Random& random) {
-  SCOPED_TRACE(testing::Message() << c);
-  const TestTensor x = random.tensor(c.x(), c.contents);
-  check_forward(c, x, IndexKind::kNone, DType::kInt64);
-  const IndexKind reported =
-      random.pick({IndexKind::kPlane, IndexKind::kPlane, IndexKind::kWindow, IndexKind::kWindow,
-                   IndexKind::kTensor, IndexKind::kTensorColumnMajor});
-  check_forward(c, x, reported, random_index_dtype(c, reported, random));
-
-  const TestTensor grad_output = random.tensor(c.out(c.dtype));
-  const IndexKind saved = random.pick({IndexKind::kPlane, IndexKind::kWindow});
-  const TestTensor indices(c.out(random_index_dtype(c, saved, random)));
-  max_pool(x, c.with(saved), TestTensor(grad_output.desc()), indices);
-  check_backward(c, grad_output, indices, saved);
-  if (c.options.kernel_size.size() == 3) {
-    check_grad(c, x, grad_output, random.chance(0.8) ? c.input : random.layout());
-  }
-}
 
 // A problem of about `elements` inputs, or fewer.
 Case random_case(Random& random, int64_t elements) {
@@ -180,13 +63,6 @@ void check_random_cases(uint64_t first_seed, uint64_t count, int64_t elements) {
   }
 }
 
-constexpr DType kTunedTypes[] = {DType::kFloat32, DType::kFloat16, DType::kBFloat16};
-constexpr Layout kDenseLayouts[] = {Layout::kPlanar, Layout::kChannelsLast};
-
-Case dense_case(DType dtype, Layout layout, const Dims& shape, const MaxPoolOptions& options) {
-  return {.dtype = dtype, .shape = shape, .options = options, .input = layout, .pooled = layout};
-}
-
 TEST(MaxPoolKernels, SmallRandomProblems) { check_random_cases(0, 600, 3000); }
 
 TEST(MaxPoolKernels, RandomProblemsOfManyTilesAndThreads) { check_random_cases(1000, 24, 100'000); }
@@ -211,31 +87,31 @@ TEST(MaxPoolKernels, EverySmallWindow) {
   }
 }
 
-// Unpadded pairs are read straight from the input, except by the tile at its end.
-TEST(MaxPoolKernels, HalvedPlanesOfManyTiles) {
+// Blocks of running maxima: whole, cut short, in the padding, and longer than the axis.
+TEST(MaxPoolKernels, LongWindowsOfStrideOne) {
   Random random(4);
-  for (const int64_t width : {16, 18, 32, 35, 64, 66}) {
-    for (const int64_t rows : {1, 2}) {
-      Case c = dense_case(DType::kFloat32, Layout::kPlanar, {2, 3, 7, width},
-                          {.kernel_size = {rows, 2}, .pad_before = {random.integer(0, 2), 0}});
-      c.contents = random.pick({Contents::kNormal, Contents::kSpecials});
-      SCOPED_TRACE(testing::Message() << c);
-      check_forward(c, random.tensor(c.x(), c.contents), IndexKind::kNone, DType::kInt64);
-    }
-  }
-}
-
-// Vectors run across the ends of such rows.
-TEST(MaxPoolKernels, NarrowPlanesThatKeepTheirWidth) {
-  Random random(5);
-  for (const DType dtype : kTunedTypes) {
-    for (int64_t width = 1; width <= 34; ++width) {
-      const Case c = dense_case(dtype, Layout::kPlanar, {1, 3, 2, random.integer(1, 20), width},
-                                {.kernel_size = {random.integer(1, 3), random.pick({1, 3, 9}), 3},
-                                 .stride = {1, random.integer(1, 2), 1},
-                                 .padding = Padding::kSame});
-      SCOPED_TRACE(testing::Message() << c);
-      check_forward(c, random.tensor(c.x()), IndexKind::kNone, DType::kInt64);
+  for (const Layout layout : kDenseLayouts) {
+    for (const int64_t size : {5, 6, 7, 13, 32, 33, 45}) {
+      for (const int64_t length : {int64_t{4}, size, size + 1, 2 * size + 3}) {
+        const int64_t before = random.pick<int64_t>({0, size / 2, size - 1});
+        const int64_t after = std::max(random.integer(0, size), size - length - before);
+        const int64_t run = random.size_near_vector(80);
+        const bool is_row = layout == Layout::kChannelsLast && random.chance(0.5);
+        const auto along = [&](int64_t value, int64_t other) {
+          return is_row ? Dims{other, value} : Dims{value, other};
+        };
+        const Dims plane = along(length, layout == Layout::kPlanar ? run : 3);
+        const Case c = dense_case(random.tuned_dtype(), layout,
+                                  {1, layout == Layout::kPlanar ? 2 : run, plane[0], plane[1]},
+                                  {.kernel_size = along(size, 4),
+                                   .stride = {1},
+                                   .pad_before = along(before, 2),
+                                   .pad_after = along(after, 1)});
+        SCOPED_TRACE(testing::Message() << c);
+        for (const Contents contents : {Contents::kNormal, Contents::kSpecials}) {
+          check_forward(c, random.tensor(c.x(), contents), IndexKind::kNone, DType::kInt64);
+        }
+      }
     }
   }
 }

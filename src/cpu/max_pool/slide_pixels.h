@@ -1,0 +1,143 @@
+// The channels-last slide. It reads and writes in the order of memory, which matters more here than
+// anything else, so the rows that windows share are kept in scratch and not in registers.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cstdint>
+
+#include "core/arithmetic.h"
+#include "cpu/max_pool/slide.h"
+#include "cpu/max_pool/slide_lanes.h"
+
+POOLKIT_SIMD_BEGIN
+
+/// One row of windows. A tap in the padding repeats the nearest real one, which changes no maximum.
+template <class Cells, bool kIndexed, int kKernel, int kStride>
+class PixelRow {
+  using From = typename Cells::From;
+  using To = typename Cells::To;
+  using Maximum = Best<typename Cells::Tag, kIndexed>;
+  using Kept = typename Maximum::Kept;
+  using Index = typename Maximum::Index;
+  static constexpr int64_t kWidth = Maximum::kWidth;
+
+ public:
+  static constexpr int kShared = kKernel - kStride;
+
+  /// Rows before the first only fill the kept rows, and write junk to the first. Returns
+  /// Cells::is_exact().
+  static HWY_NOINLINE bool slide(const Slide& job, int64_t window) {
+    PixelRow row(job, window);
+    const WindowAxis& w = job.w;
+    row.watch_leading_pixels(job);
+    const int64_t inner_end = windows_before_end(w);
+    for (int64_t begin = 0, end = 0; begin < w.out; begin = end) {
+      end = w.cell(begin, 0) < 0 ? begin + 1 : std::clamp(inner_end, begin + 1, w.out);
+      row.pool(job, {begin, end});
+    }
+    return row.cells_.is_exact();
+  }
+
+ private:
+  static int64_t nearest_real(const WindowAxis& axis, int64_t window, int tap) {
+    return std::clamp<int64_t>(axis.cell(window, tap), 0, axis.in - 1);
+  }
+
+  HWY_INLINE PixelRow(const Slide& job, int64_t window)
+      : cells_(job.dtype),
+        look_ahead_(job.look_ahead),
+        to_(reinterpret_cast<To*>(job.to.first) + std::max<int64_t>(window, 0) * job.to.strides.h) {
+    const int64_t kept_pitch = job.w.out * ceil_div(job.channels, kWidth);
+    for (int tap = 0; tap < kKernel; ++tap) {
+      const int64_t row = nearest_real(job.h, window, tap);
+      row_indices_[tap] = Maximum::splat((row - job.h.cell(window, 0)) * job.index_steps.h);
+      kept_[tap] = reinterpret_cast<Kept*>(job.kept_rows) + row % std::max(kShared, 1) * kept_pitch;
+      if (tap < kShared) continue;
+      fresh_[tap - kShared] = reinterpret_cast<const From*>(job.from) + row * job.from_strides.h;
+    }
+  }
+
+  // Each window watches the pixels that no earlier one has, which leaves these.
+  HWY_INLINE void watch_leading_pixels(const Slide& job) {
+    const int64_t last = job.channels - kWidth;
+    for (const From* const row : fresh_) {
+      for (int64_t x = 0; x < std::min(kShared - job.w.pad, job.w.in); ++x) {
+        for (int64_t c = 0; c < job.channels; c += kWidth) {
+          cells_.watch(Cells::load(row + x * job.from_strides.w + std::min(c, last)));
+        }
+      }
+    }
+  }
+
+  // Neighbouring windows that have the same real taps.
+  HWY_INLINE void pool(const Slide& job, Range windows) {
+    std::array<int64_t, kKernel> taps;
+    std::array<Index, kKernel> tap_indices;
+    for (int tap = 0; tap < kKernel; ++tap) {
+      const int64_t column = nearest_real(job.w, windows.begin, tap);
+      taps[tap] = column * job.from_strides.w;
+      tap_indices[tap] =
+          Maximum::splat((column - job.w.cell(windows.begin, 0)) * job.index_steps.w);
+    }
+    const int64_t index_offset = job.index_offset;
+    const auto vector = [&](int64_t from, To* to) POOLKIT_INLINE_LAMBDA {
+      Maximum best, row;
+      for (int tap = 0; tap < kKernel; ++tap) {
+        row = tap < kShared ? kept_[tap][kept_at_].load()
+                            : reduce(fresh_[tap - kShared] + from, taps, tap_indices);
+        best = tap == 0 ? row.moved(row_indices_[0]) : best.or_else(row.moved(row_indices_[tap]));
+      }
+      if constexpr (kShared > 0) kept_[kKernel - 1][kept_at_++].store(row);
+      Maximum{cells_.bits_of(best.key), best.index}.store(to, index_offset);
+    };
+
+    const int64_t from_pitch = kStride * job.from_strides.w;
+    const int64_t to_pitch = job.to.strides.w;
+    const bool is_one_run = from_pitch == job.channels && to_pitch == job.channels;
+    const int64_t runs = is_one_run ? 1 : windows.size();
+    const int64_t last = job.channels * (is_one_run ? windows.size() : 1) - kWidth;
+    for (int64_t run = 0; run < runs; ++run) {
+      To* const to = to_ + (windows.begin + run) * to_pitch;
+      for (int64_t i = 0; i < last; i += kWidth) vector(run * from_pitch + i, to + i);
+      vector(run * from_pitch + last, to + last);
+    }
+  }
+
+  HWY_INLINE Maximum reduce(const From* first, const std::array<int64_t, kKernel>& taps,
+                            const std::array<Index, kKernel>& tap_indices) {
+    Maximum best;
+    hn::Vec<typename Cells::Tag> watched;
+    for (int tap = 0; tap < kKernel; ++tap) {
+      auto cells = Cells::load(first + taps[tap]);
+      if (tap >= kShared) {
+        prefetch(first + taps[tap], look_ahead_);
+        cells = in_register(cells);
+        watched = tap == kShared ? cells : hn::Add(watched, cells);
+      }
+      const Maximum own{cells_.key_of(cells), tap_indices[tap]};
+      best = tap == 0 ? own : best.or_else(own);
+    }
+    cells_.watch(watched);
+    return best;
+  }
+
+  Cells cells_;
+  int64_t look_ahead_;
+  To* to_;
+  int64_t kept_at_ = 0;
+  std::array<const From*, kStride> fresh_;
+  std::array<Kept*, kKernel> kept_;
+  std::array<Index, kKernel> row_indices_;
+};
+
+template <class Cells, bool kIndexed, int kKernel, int kStride>
+bool slide_pixels(const Slide& job) {
+  using Row = PixelRow<Cells, kIndexed, kKernel, kStride>;
+  bool exact = true;
+  for (int64_t window = -lead_windows(job.h); window < job.h.out; ++window)
+    exact &= Row::slide(job, window);
+  return exact;
+}
+
+POOLKIT_SIMD_END

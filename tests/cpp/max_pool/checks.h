@@ -1,0 +1,54 @@
+// Checks the tuned max pooling kernels against the reference, on every target and thread count.
+#pragma once
+
+#include <iosfwd>
+
+#include "poolkit/poolkit.h"
+#include "support/random.h"
+
+namespace poolkit::test {
+
+struct Case {
+  DType dtype = DType::kFloat32;
+  Dims shape;
+  MaxPoolOptions options;
+  Layout input = Layout::kPlanar;   // Of x and its gradient.
+  Layout pooled = Layout::kPlanar;  // Of the output, its indices and its gradient.
+  Contents contents = Contents::kTies;
+
+  TensorDesc x() const { return describe(dtype, shape, input); }
+  TensorDesc out(DType type) const {
+    return describe(type, MaxPoolPlan(x(), options).output().shape, pooled);
+  }
+  MaxPoolOptions with(IndexKind kind,
+                      Implementation implementation = Implementation::kTuned) const {
+    MaxPoolOptions result = options;
+    result.indices = kind;
+    result.implementation = implementation;
+    return result;
+  }
+  DType index_dtype(IndexKind kind) const {
+    return MaxPoolPlan(x(), with(kind)).indices().value_or(TensorDesc{DType::kInt64}).dtype;
+  }
+};
+
+std::ostream& operator<<(std::ostream& stream, const Case& c);
+
+inline constexpr DType kTunedTypes[] = {DType::kFloat32, DType::kFloat16, DType::kBFloat16};
+inline constexpr Layout kDenseLayouts[] = {Layout::kPlanar, Layout::kChannelsLast};
+
+inline Case dense_case(DType dtype, Layout layout, const Dims& shape,
+                       const MaxPoolOptions& options) {
+  return {.dtype = dtype, .shape = shape, .options = options, .input = layout, .pooled = layout};
+}
+
+void check_forward(const Case& c, const TestTensor& x, IndexKind kind, DType index_dtype);
+void check_backward(const Case& c, const TestTensor& grad_output, const TestTensor& indices,
+                    IndexKind kind);
+/// `layout` is that of the result.
+void check_grad(const Case& c, const TestTensor& x, const TestTensor& grad_output, Layout layout);
+
+/// All three, on random tensors and with random kinds of indices.
+void check_all_kernels(const Case& c, Random& random);
+
+}  // namespace poolkit::test

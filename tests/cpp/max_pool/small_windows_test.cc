@@ -1,0 +1,210 @@
+// The kernels for small square windows. A NaN sends a whole call to the general kernels, so most of
+// these inputs have none.
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <limits>
+#include <string_view>
+#include <vector>
+
+#include "max_pool/checks.h"
+#include "support/harness.h"
+
+namespace poolkit::test {
+namespace {
+
+struct Square {
+  int64_t kernel, stride;
+};
+constexpr Square kSquares[] = {{2, 2}, {3, 2}, {3, 1}, {5, 1}};
+
+Case random_square_case(Random& random, int64_t channels, int64_t height, int64_t width,
+                        Layout layout) {
+  const auto [kernel, stride] = kSquares[random.integer(0, 3)];
+  const int64_t slices = random.integer(1, 3);
+  const Dims kernels{slices, kernel, kernel};
+  const Dims sizes{random.pick<int64_t>({1, 1, 2, 5}), height, width};
+  Dims before = kernels;
+  Dims after = kernels;
+  for (int axis = 0; axis < 3; ++axis) {
+    before[axis] = random.integer(0, kernels[axis] / 2);
+    after[axis] = std::max(random.integer(0, (kernels[axis] + 1) / 2),
+                           kernels[axis] - sizes[axis] - before[axis]);
+  }
+  Case c = dense_case(random.tuned_dtype(), layout,
+                      {random.integer(1, 2), channels, sizes[0], height, width},
+                      {.kernel_size = kernels,
+                       .stride = {random.integer(1, 3), stride, stride},
+                       .pad_before = before,
+                       .pad_after = after,
+                       .ceil_mode = random.chance(0.3)});
+  if (random.chance(0.1)) c.pooled = random.layout();
+  c.contents =
+      random.chance(0.1) ? Contents::kSpecials : random.pick({Contents::kNormal, Contents::kTies});
+  return c;
+}
+
+void expect_kernel(const Plan& plan, std::string_view name) {
+  EXPECT_EQ(plan.kernel_name().substr(plan.kernel_name().find('/') + 1), name);
+}
+
+// Otherwise the tests below could pass without meeting them.
+TEST(SmallWindows, HaveKernelsOfTheirOwn) {
+  for_each_target([] {
+    for (const Layout layout : kDenseLayouts) {
+      for (const auto [kernel, stride] : kSquares) {
+        const Case c =
+            dense_case(DType::kFloat16, layout, {1, 32, 2, 32, 32},
+                       {.kernel_size = {1, kernel, kernel}, .stride = {1, stride, stride}});
+        const MaxPoolOptions indexed = c.with(IndexKind::kWindow);
+        expect_kernel(MaxPoolPlan(c.x(), c.options), "sliding");
+        expect_kernel(MaxPoolPlan(c.x(), indexed), "sliding_indexed");
+        if (kernel == 5) continue;
+        expect_kernel(MaxPoolBackwardPlan(c.out(c.dtype), c.out(DType::kUInt8), c.x(), indexed),
+                      "gather");
+        const char* const overlapping =
+            layout == Layout::kPlanar ? "sliding_scatter" : "sliding_gather";
+        expect_kernel(MaxPool3dGradPlan(c.x(), c.out(c.dtype), c.options),
+                      kernel == 2 ? "halving" : overlapping);
+      }
+    }
+  });
+}
+
+TEST(SmallWindows, PlanesOfEveryWidth) {
+  Random random(1);
+  for (int64_t width = 1; width <= 140 && !HasFailure(); ++width) {
+    for (int i = 0; i < 2; ++i) {
+      check_all_kernels(random_square_case(random, random.integer(1, 3), random.integer(1, 9),
+                                           width, Layout::kPlanar),
+                        random);
+    }
+  }
+}
+
+TEST(SmallWindows, PixelsOfEverySize) {
+  Random random(2);
+  for (int64_t channels = 1; channels <= 140 && !HasFailure(); ++channels) {
+    check_all_kernels(random_square_case(random, channels, random.integer(1, 7),
+                                         random.integer(1, 7), Layout::kChannelsLast),
+                      random);
+  }
+}
+
+TEST(SmallWindows, ManyTilesAndThreads) {
+  Random random(3);
+  for (int i = 0; i < 3 && !HasFailure(); ++i) {
+    check_all_kernels(random_square_case(random, 1, 90, 210, Layout::kPlanar), random);
+    check_all_kernels(random_square_case(random, 130, 14, 15, Layout::kPlanar), random);
+    check_all_kernels(random_square_case(random, 33, 40, 19, Layout::kChannelsLast), random);
+    check_all_kernels(random_square_case(random, 195, 3, 130, Layout::kChannelsLast), random);
+  }
+}
+
+TEST(SmallWindows, ThatHalveTheInput) {
+  Random random(4);
+  for (const DType dtype : kTunedTypes) {
+    for (const Layout layout : kDenseLayouts) {
+      for (const int64_t run : {4, 8, 16, 19, 37}) {
+        const int64_t slices = random.integer(1, 2);
+        const Dims shape =
+            layout == Layout::kPlanar ? Dims{2, 3, 4, 6, 2 * run} : Dims{2, run, 4, 6, 4};
+        const Case c = dense_case(dtype, layout, shape, {.kernel_size = {slices, 2, 2}});
+        SCOPED_TRACE(testing::Message() << c);
+        const TestTensor x = random.tensor(c.x(), Contents::kTies);
+        check_grad(c, x, random.tensor(c.out(dtype)), layout);
+        check_grad(c, x, random.tensor(c.out(dtype), Contents::kSpecials), layout);
+      }
+    }
+  }
+}
+
+// A sum starts from zero, even that of one window.
+TEST(SmallWindows, GiveNoNegativeZero) {
+  for (const int64_t kernel : {2, 3}) {
+    const Case c = dense_case(DType::kFloat32, Layout::kChannelsLast, {1, 16, 2, 4, 4},
+                              {.kernel_size = {1, kernel, kernel}, .stride = {1, 2, 2}});
+    const TestTensor grad_output = filled(c.out(c.dtype).shape, -0.0).as(c.out(c.dtype));
+    for_each_target([&] {
+      const TestTensor grad_input(c.x());
+      max_pool3d_grad(ramp(c.shape).as(c.x()), grad_output, c.options, grad_input);
+      for (const double value : grad_input.values()) ASSERT_FALSE(std::signbit(value));
+    });
+  }
+}
+
+// A gradient that is not finite must reach the chosen cell alone.
+TEST(SmallWindows, GatherAnyGradient) {
+  Random random(5);
+  for (const Layout layout : kDenseLayouts) {
+    for (const int64_t kernel : {1, 2, 3, 4}) {
+      for (const int64_t stride : {1, 2}) {
+        const Case c = dense_case(random.tuned_dtype(), layout, {1, 17, 27, 25},
+                                  {.kernel_size = {random.integer(1, 3), kernel},
+                                   .stride = {random.integer(1, 2), stride},
+                                   .pad_before = {0, random.integer(0, kernel - 1)},
+                                   .pad_after = {random.integer(0, 5)}});
+        SCOPED_TRACE(testing::Message() << c);
+        const TestTensor taps(c.out(DType::kUInt8));
+        const int64_t last = c.options.kernel_size[0] * kernel - 1;
+        taps.generate([&] { return static_cast<double>(random.integer(0, last)); });
+        check_backward(c, random.tensor(c.out(c.dtype), Contents::kSpecials), taps,
+                       IndexKind::kWindow);
+      }
+    }
+  }
+}
+
+TEST(SmallWindows, PaddingNeverWinsOverNegativeInfinity) {
+  for (const Layout layout : kDenseLayouts) {
+    for (const auto [kernel, stride] : kSquares) {
+      for (const int64_t width : {9, 70}) {
+        const Case c = dense_case(DType::kFloat32, layout, {1, 16, 2, 4, width},
+                                  {.kernel_size = {3, kernel, kernel},
+                                   .stride = {1, stride, stride},
+                                   .pad_before = {1, kernel / 2, kernel / 2}});
+        SCOPED_TRACE(testing::Message() << c);
+        const TestTensor x = filled(c.shape, -std::numeric_limits<double>::infinity()).as(c.x());
+        check_forward(c, x, IndexKind::kWindow, DType::kUInt8);
+      }
+    }
+  }
+}
+
+void check_a_nan_in_each_cell(const Case& c) {
+  const auto count = static_cast<size_t>(c.x().element_count());
+  const TestTensor grad_output = ramp(c.out(c.dtype).shape).as(c.out(c.dtype));
+  const bool has_gradient = c.options.kernel_size[1] == 2;
+  // Every cell of a plane, and a varying few of each pixel's channels.
+  for (size_t at = 0; at < count && !testing::Test::HasFailure(); at += c.shape[1] > 1 ? 7 : 1) {
+    SCOPED_TRACE(testing::Message() << c << ", NaN at " << at);
+    std::vector<double> values(count, 1);
+    values[at] = std::numeric_limits<double>::quiet_NaN();
+    const TestTensor x(c.x());
+    x.assign(values);
+    check_forward(c, x, at % 2 == 0 ? IndexKind::kNone : IndexKind::kPlane, DType::kInt64);
+    if (has_gradient) check_grad(c, x, grad_output, c.input);
+  }
+}
+
+// Only some taps of each window are watched.
+TEST(SmallWindows, NoticeALoneNanAnywhere) {
+  for (const auto [kernel, stride] : kSquares) {
+    for (const int64_t pad : {int64_t{0}, kernel / 2}) {
+      const MaxPoolOptions options{.kernel_size = {1, kernel, kernel},
+                                   .stride = {1, stride, stride},
+                                   .pad_before = {0, pad, pad}};
+      for (const int64_t width : {14, 70}) {
+        check_a_nan_in_each_cell(
+            dense_case(DType::kFloat32, Layout::kPlanar, {1, 1, 1, kernel, width}, options));
+      }
+      check_a_nan_in_each_cell(
+          dense_case(DType::kFloat32, Layout::kChannelsLast, {1, 17, 1, 6, 6}, options));
+    }
+  }
+}
+
+}  // namespace
+}  // namespace poolkit::test
