@@ -34,7 +34,7 @@ Footprint footprint_within(const TensorDesc& desc, int64_t period) {
 Footprint footprint_of(const TensorDesc& desc) { return footprint_within(desc, 0); }
 
 bool may_overlap_itself(const TensorDesc& desc) {
-  if (footprint_of(desc).size() == 0) return false;
+  if (std::find(desc.shape.begin(), desc.shape.end(), 0) != desc.shape.end()) return false;
   // Each axis must step over everything that the finer axes reach.
   for (int axis = 0; axis < desc.rank(); ++axis) {
     if (desc.shape[axis] == 1) continue;
@@ -49,14 +49,8 @@ bool may_overlap_itself(const TensorDesc& desc) {
 }
 
 bool may_overlap(const void* a, const TensorDesc& a_desc, const void* b, const TensorDesc& b_desc) {
-  const auto distance =
-      static_cast<int64_t>(reinterpret_cast<uintptr_t>(b) - reinterpret_cast<uintptr_t>(a));
-  const Footprint a_bytes = footprint_of(a_desc);
-  const Footprint b_bytes = footprint_of(b_desc);
-  if (a_bytes.size() == 0 || b_bytes.size() == 0) return false;
-  if (distance >= a_bytes.end - b_bytes.begin || distance <= a_bytes.begin - b_bytes.end) {
-    return false;
-  }
+  if (are_apart(a, footprint_of(a_desc), b, footprint_of(b_desc))) return false;
+  const int64_t distance = distance_between(a, b);
   // Slices of one buffer repeat with one of its strides, and each keeps to its part of the period.
   for (int axis = 0; axis < a_desc.rank(); ++axis) {
     const int64_t period = step_in_bytes(a_desc, axis);

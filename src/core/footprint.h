@@ -17,6 +17,17 @@ struct Footprint {
 
 Footprint footprint_of(const TensorDesc& desc);
 
+inline int64_t distance_between(const void* from, const void* to) {
+  return static_cast<int64_t>(reinterpret_cast<uintptr_t>(to) - reinterpret_cast<uintptr_t>(from));
+}
+
+/// Whether the footprints of two tensors are wholly apart.
+inline bool are_apart(const void* a, Footprint a_bytes, const void* b, Footprint b_bytes) {
+  const int64_t distance = distance_between(a, b);
+  return a_bytes.size() == 0 || b_bytes.size() == 0 || distance >= a_bytes.end - b_bytes.begin ||
+         distance <= a_bytes.begin - b_bytes.end;
+}
+
 /// False only if no two elements have the same address.
 bool may_overlap_itself(const TensorDesc& desc);
 

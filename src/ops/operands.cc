@@ -4,8 +4,6 @@
 #include <ostream>
 #include <utility>
 
-#include "core/footprint.h"
-
 namespace poolkit::ops {
 
 void Operands::add(std::string_view name, const TensorDesc& desc, bool is_result) {
@@ -13,7 +11,7 @@ void Operands::add(std::string_view name, const TensorDesc& desc, bool is_result
     fail(ErrorCode::kInvalidType, check_.operator_name(), ": ", name, " is on ", desc.device,
          ", but must be on ", device(), " as ", list_.front().name, " is");
   }
-  list_.push_back({name, desc, is_result, desc.element_count() > 0});
+  list_.push_back({name, desc, is_result, footprint_of(desc)});
 }
 
 void Operands::add_input(std::string_view name, const TensorDesc& desc) { add(name, desc, false); }
@@ -35,24 +33,25 @@ const TensorDesc* Operands::result(int n) const {
 
 bool Operands::results_are_empty() const {
   return std::none_of(list_.begin(), list_.end(), [](const Operand& operand) {
-    return operand.is_result && operand.has_elements;
+    return operand.is_result && operand.has_elements();
   });
 }
 
 void Operands::check_addresses(std::span<const void* const> addresses,
                                std::span<const std::byte> workspace) const {
-  const TensorDesc workspace_desc{DType::kUInt8, {std::ssize(workspace)}, {1}};
+  const Operand scratch{.desc = {DType::kUInt8, {std::ssize(workspace)}, {1}},
+                        .bytes = {0, std::ssize(workspace)}};
   for (size_t i = 0; i < list_.size(); ++i) {
     const Operand& operand = list_[i];
-    if (!operand.has_elements) continue;
+    if (!operand.has_elements()) continue;
     check_.value(addresses[i] != nullptr, operand.name, "null", "point to ", operand.desc);
-    if (may_overlap(addresses[i], operand.desc, workspace.data(), workspace_desc)) {
+    if (operand.may_overlap(addresses[i], scratch, workspace.data())) {
       check_.refuse("workspace overlaps ", operand.name, ", but must be separate memory");
     }
     for (size_t j = 0; j < i; ++j) {
       const Operand& other = list_[j];
-      if (other.has_elements && (operand.is_result || other.is_result) &&
-          may_overlap(addresses[i], operand.desc, addresses[j], other.desc)) {
+      if ((operand.is_result || other.is_result) &&
+          operand.may_overlap(addresses[i], other, addresses[j])) {
         check_.refuse(operand.name, " overlaps ", other.name, ", but must be separate memory");
       }
     }
@@ -62,7 +61,7 @@ void Operands::check_addresses(std::span<const void* const> addresses,
 bool Operands::are_aligned(std::span<const void* const> addresses) const {
   for (size_t i = 0; i < list_.size(); ++i) {
     const auto low_bits = static_cast<uintptr_t>(size_of(list_[i].desc.dtype) - 1);
-    if (list_[i].has_elements && (reinterpret_cast<uintptr_t>(addresses[i]) & low_bits) != 0) {
+    if (list_[i].has_elements() && (reinterpret_cast<uintptr_t>(addresses[i]) & low_bits) != 0) {
       return false;
     }
   }

@@ -8,6 +8,7 @@
 #include <string_view>
 #include <vector>
 
+#include "core/footprint.h"
 #include "ops/checker.h"
 #include "poolkit/tensor.h"
 
@@ -44,7 +45,13 @@ class Operands {
     std::string_view name;
     TensorDesc desc;
     bool is_result = false;
-    bool has_elements = false;
+    Footprint bytes;
+
+    bool has_elements() const { return bytes.size() > 0; }
+    bool may_overlap(const void* address, const Operand& other, const void* other_address) const {
+      return !are_apart(address, bytes, other_address, other.bytes) &&
+             poolkit::may_overlap(address, desc, other_address, other.desc);
+    }
   };
 
   void add(std::string_view name, const TensorDesc& desc, bool is_result);

@@ -11,7 +11,13 @@ namespace poolkit {
 
 size_t Plan::Impl::workspace_size(const Executor& executor) const {
   operands_.checker().in_range("executor.slots", executor.slots, 1, kMaxThreads);
-  return kernel_workspace_size(executor.slots);
+  if (executor.slots != measured_.slots.load(std::memory_order_acquire)) {
+    const size_t size = kernel_workspace_size(executor.slots);
+    if (measured_.is_taken.exchange(true)) return size;
+    measured_.size = size;
+    measured_.slots.store(executor.slots, std::memory_order_release);
+  }
+  return measured_.size;
 }
 
 void Plan::Impl::check_device(Implementation implementation) const {

@@ -2,6 +2,7 @@
 // checking a run's arguments, and the verbose log.
 #pragma once
 
+#include <atomic>
 #include <chrono>
 #include <memory>
 #include <span>
@@ -48,6 +49,12 @@ class [[gnu::visibility("hidden")]] Plan::Impl {
 
  private:
   ops::Operands operands_;
+  /// The first answer of workspace_size(), which every run asks for again.
+  mutable struct {
+    std::atomic<bool> is_taken{false};
+    std::atomic<int> slots{0};
+    size_t size = 0;
+  } measured_;
 };
 
 namespace ops {
