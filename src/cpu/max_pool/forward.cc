@@ -38,7 +38,8 @@ class Forward {
     }
     const std::optional<Maxima> maxima = pool_.find_maxima(data.x, tile, slot);
     if (!maxima) return false;
-    store_tile(maxima->values, tile, {problem_.dtype, problem_.out, pool_.lanes()}, data.out);
+    store_tile_exactly(maxima->values, tile, {problem_.dtype, problem_.out, pool_.lanes()},
+                       data.out);
     if (problem_.index_kind != IndexKind::kNone) {
       store_index_tile(maxima->indices, tile, problem_.windows, problem_.index_kind,
                        {problem_.index_dtype, problem_.indices, pool_.lanes()}, data.indices);

@@ -150,6 +150,14 @@ void store_tile(const float* scratch, const Tile& tile, const TileLayout& layout
                   });
 }
 
+void store_tile_exactly(const float* scratch, const Tile& tile, const TileLayout& layout,
+                        void* tensor) {
+  for_each_matrix(tile, layout, tile.dense_strides(layout.lanes),
+                  [&](const StridedMatrix& matrix, int64_t offset, int64_t pitch) {
+                    store_matrix_exactly(scratch + offset, pitch, tensor, matrix);
+                  });
+}
+
 void load_index_tile(const void* tensor, const TileLayout& layout, const Tile& tile,
                      int32_t* scratch, const Strides& scratch_strides) {
   const auto load =

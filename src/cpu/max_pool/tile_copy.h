@@ -20,6 +20,10 @@ void load_tile(const void* tensor, const TileLayout& layout, const Tile& tile, f
                const Strides& scratch_strides);
 void store_tile(const float* scratch, const Tile& tile, const TileLayout& layout, void* tensor);
 
+/// The same for maxima, which need no rounding.
+void store_tile_exactly(const float* scratch, const Tile& tile, const TileLayout& layout,
+                        void* tensor);
+
 /// An unsigned type's "none" becomes -1. Every index must fit.
 void load_index_tile(const void* tensor, const TileLayout& layout, const Tile& tile,
                      int32_t* scratch, const Strides& scratch_strides);

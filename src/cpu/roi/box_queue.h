@@ -24,6 +24,7 @@ struct QueuedBox {
   int64_t k;    ///< Its row among the caller's boxes.
   int64_t map;  ///< level * batch + image
   BoxCells footprint;
+  Box<float> box;
 };
 
 using BoxRun = std::span<const QueuedBox>;
@@ -40,7 +41,7 @@ class BoxQueue {
       const auto box = regions_.box<float>(data, k);
       const BoxCells cells = footprint_of(box);
       const bool empty = cells.rows.empty() || cells.columns.empty();
-      boxes_[k] = {k, box.level * regions_.batch + box.image, empty ? BoxCells{} : cells};
+      boxes_[k] = {k, box.level * regions_.batch + box.image, empty ? BoxCells{} : cells, box};
     }
     std::sort(boxes_, boxes_ + regions_.box_count, [](const QueuedBox& a, const QueuedBox& b) {
       return std::tie(a.map, a.footprint.rows.begin, a.k) <

@@ -54,8 +54,7 @@ class ForwardSweep {
         PackedRows rows(maps[map / regions_.batch], block_of_map(regions_, map, block), run,
                         find_nan, rings_[slot], rows_[slot]);
         for (const QueuedBox& queued : run) {
-          pool(BoxTask{slot, queued.k, regions_.box<float>(boxes, queued.k), queued.footprint,
-                       bin_rows, block, rows});
+          pool(BoxTask{slot, queued.k, queued.box, queued.footprint, bin_rows, block, rows});
         }
       }
     });

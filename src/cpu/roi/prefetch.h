@@ -6,24 +6,24 @@
 #include <cstdint>
 
 #include "cpu/roi/channel_block.h"
+#include "cpu/simd/hints.h"
 
 POOLKIT_SIMD_BEGIN
 
 class BinPrefetch {
  public:
-  BinPrefetch(const void* tensor, const BlockOfTensor& box, int64_t bins) : bins_left_(bins) {
+  BinPrefetch(const void* tensor, const BlockOfTensor& box, int64_t bins)
+      : tensor_(tensor), bins_left_(bins) {
     const int64_t size = size_of(box.dtype);
     bytes_ = size * box.block.count;
     // A planar part is one stretch of memory, which the bins share out.
     step_ = box.strides.c == 1 ? size * box.strides.w : bytes_;
-    next_ = reinterpret_cast<intptr_t>(tensor) + box.cells(0, {}).offset * size;
+    next_ = box.cells(0, {}).offset * size;
   }
 
   /// Fetches one bin's worth. A kernel that knows a bound on its bytes at compile time passes it.
   HWY_INLINE void next_bin(int64_t bytes) {
-    for (int64_t byte = 0; byte < bytes; byte += 64) {
-      __builtin_prefetch(reinterpret_cast<const void*>(next_ + byte));
-    }
+    for (int64_t byte = 0; byte < bytes; byte += kLineBytes) prefetch(tensor_, next_ + byte);
     next_ += step_;
   }
 
@@ -35,8 +35,9 @@ class BinPrefetch {
   }
 
  private:
+  const void* tensor_;
   int64_t bins_left_;
-  intptr_t next_;
+  int64_t next_;
   int64_t step_;
   int64_t bytes_;
 };

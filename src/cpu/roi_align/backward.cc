@@ -118,7 +118,7 @@ class RoiAlignBackward {
   void spread_box(const RoiAlignBackwardProblem::Data& data, int slot, const QueuedBox& box,
                   Range touched, ChannelBlock block, const GradientRows& sums,
                   BinPrefetch next_gradient) const {
-    const BoxSamples<float> samples(regions_, regions_.box<float>(data.boxes, box.k), sampling_);
+    const BoxSamples<float> samples(regions_, box.box, sampling_);
     const SampleTable ys = ys_.samples(slot, samples.y);
     const Taps x_taps =
         xs_.fill(slot, samples.x, xs_.samples(slot, samples.x), {0, regions_.bins_x});

@@ -7,13 +7,11 @@
 
 #include "cpu/roi/packed_rows.h"
 #include "cpu/roi/prefetch.h"
+#include "cpu/simd/hints.h"
 #include "cpu/simd/maximum_rule.h"
 #include "geometry/roi_bins.h"
 
 POOLKIT_SIMD_BEGIN
-
-/// What a search must keep track of. Each is slower than the one before.
-enum class Tracking { kValues, kIndices, kIndicesAndNaN };
 
 /// The bins of a box, and where their results go.
 struct BinTile {
@@ -25,8 +23,8 @@ struct BinTile {
   int32_t* indices;
 };
 
-/// One channel to a lane, cell by cell in scan order.
-template <class Shape, Tracking kTracking>
+/// Values and indices: one channel to a lane, cell by cell in scan order.
+template <class Shape, bool kNaN>
 HWY_NOINLINE void scan_bins(const PackedRows& rows, const BinTile tile, BinPrefetch& result) {
   const typename Shape::Tag d;
   const hn::RebindToSigned<decltype(d)> di;
@@ -54,7 +52,6 @@ HWY_NOINLINE void scan_bins(const PackedRows& rows, const BinTile tile, BinPrefe
           const auto here = hn::Set(di, static_cast<int32_t>(row * width + column));
           for (int v = 0; v < Shape::kVectors; ++v) {
             const auto value = hn::Load(d, cells + column * Shape::kPitch + v * Shape::kStep);
-            constexpr bool kNaN = kTracking == Tracking::kIndicesAndNaN;
             const auto wins = kNaN ? replaces(value, best[v]) : hn::Gt(value, best[v]);
             index[v] = hn::IfThenElse(hn::RebindMask(di, wins), here, index[v]);
             best[v] = kNaN ? hn::IfThenElse(wins, value, best[v]) : hn::Max(best[v], value);
@@ -63,8 +60,65 @@ HWY_NOINLINE void scan_bins(const PackedRows& rows, const BinTile tile, BinPrefe
       }
       for (int v = 0; v < Shape::kVectors; ++v, at += Shape::kStep) {
         hn::Store(best[v], d, tile.values + at);
-        if constexpr (kTracking != Tracking::kValues) hn::Store(index[v], di, tile.indices + at);
+        hn::Store(index[v], di, tile.indices + at);
       }
+    }
+  }
+  result = prefetch;
+}
+
+/// One row of bins, over kRows rows of cells from `top` on. If kResumes, `values` holds the maxima
+/// of the rows above.
+template <class Shape, int kRows, bool kResumes>
+HWY_INLINE void scan_rows(const PackedRows& rows, int64_t top, const BinTile& tile,
+                          BinPrefetch& prefetch, float* values) {
+  const Floats d;
+  const float* cells[kRows];
+  for (int i = 0; i < kRows; ++i) cells[i] = rows[top + i];
+  for (const Range columns : tile.columns) {
+    if constexpr (!kResumes) prefetch.next_bin(Shape::kBytes);
+    FloatVec best[Shape::kVectors];
+    if (HWY_UNLIKELY(columns.empty())) {
+      for (FloatVec& one : best) one = hn::Zero(d);
+    } else {
+      for (int v = 0; v < Shape::kVectors; ++v) {
+        best[v] = kResumes ? hn::Load(d, values + v * kLanes) : hn::Neg(hn::Inf(d));
+      }
+      int64_t column = columns.begin;
+      for (int64_t left = tile.widest; left > 0; --left, ++column) {
+        const int64_t offset = std::min(column, columns.end - 1) * Shape::kPitch;
+        for (const float* const row : cells) {
+          const float* const cell = in_register(row + offset);
+          for (int v = 0; v < Shape::kVectors; ++v) {
+            best[v] = hn::Max(best[v], hn::Load(d, cell + v * kLanes));
+          }
+        }
+      }
+    }
+    for (int v = 0; v < Shape::kVectors; ++v) hn::Store(best[v], d, values + v * kLanes);
+    values += Shape::kPitch;
+  }
+}
+
+/// The values alone, without NaN. They may be met in any order, so a bin takes a column at a time.
+template <class Shape>
+HWY_NOINLINE void scan_values(const PackedRows& rows, const BinTile tile, BinPrefetch& result) {
+  BinPrefetch prefetch = result;
+  const int64_t row_floats = std::ssize(tile.columns) * Shape::kPitch;
+  float* values = tile.values;
+  for (int64_t bin_y = tile.bin_rows.begin; bin_y < tile.bin_rows.end;
+       ++bin_y, values += row_floats) {
+    const Range cells = tile.y.cells(bin_y);
+    switch (cells.size()) {
+      case 0: std::fill_n(values, row_floats, 0.0F); break;
+      case 1: scan_rows<Shape, 1, false>(rows, cells.begin, tile, prefetch, values); break;
+      case 2: scan_rows<Shape, 2, false>(rows, cells.begin, tile, prefetch, values); break;
+      case 3: scan_rows<Shape, 3, false>(rows, cells.begin, tile, prefetch, values); break;
+      default:
+        scan_rows<Shape, 4, false>(rows, cells.begin, tile, prefetch, values);
+        for (int64_t top = cells.begin + 4; top < cells.end; top += 2) {
+          scan_rows<Shape, 2, true>(rows, std::min(top, cells.end - 2), tile, prefetch, values);
+        }
     }
   }
   result = prefetch;

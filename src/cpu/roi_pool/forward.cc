@@ -53,7 +53,9 @@ class RoiPool {
       tile.bin_rows = {bin_y, std::min(bin_y + tile_rows_, task.bin_rows.end)};
       with_cell_shape<kUsualBlock>(pitch,
                                    [&](auto shape) { find_maxima(shape, task, tile, prefetch); });
-      result.store_rows(tile.values, pitch, data.out, tile.bin_rows);
+      result.for_each_matrix(tile.bin_rows, [&](const StridedMatrix& matrix, int64_t cell) {
+        store_matrix_exactly(tile.values + cell * pitch, pitch, data.out, matrix);
+      });
       if (!problem_.has_indices) continue;
       indices.for_each_matrix(tile.bin_rows, [&](const StridedMatrix& matrix, int64_t cell) {
         store_index_matrix(tile.indices + cell * pitch, pitch, data.indices, matrix);
@@ -65,13 +67,13 @@ class RoiPool {
   void find_maxima(Shape /*shape*/, const BoxTask& task, const BinTile& tile,
                    BinPrefetch& prefetch) const {
     if (task.rows.has_nan()) {
-      scan_bins<Shape, Tracking::kIndicesAndNaN>(task.rows, tile, prefetch);
+      scan_bins<Shape, /*kNaN=*/true>(task.rows, tile, prefetch);
     } else if (problem_.has_indices) {
-      scan_bins<Shape, Tracking::kIndices>(task.rows, tile, prefetch);
+      scan_bins<Shape, /*kNaN=*/false>(task.rows, tile, prefetch);
     } else if constexpr (std::is_same_v<Shape, LoneChannel>) {
       reduce_rows_first(task.rows, tile, task.footprint.columns, lines_[task.slot]);
     } else {
-      scan_bins<Shape, Tracking::kValues>(task.rows, tile, prefetch);
+      scan_values<Shape>(task.rows, tile, prefetch);
     }
   }
 

@@ -21,6 +21,13 @@ HWY_INLINE Vec in_register(Vec vector) {
   return vector;
 }
 
+/// The same for an address. Otherwise GCC keeps one for each vector after it, and spills them.
+template <class T>
+HWY_INLINE T* in_register(T* address) {
+  asm("" : "+r"(address));
+  return address;
+}
+
 /// The line `bytes` after `base`, which need not be part of anything.
 HWY_INLINE void prefetch(const void* base, int64_t bytes) {
   hwy::Prefetch(reinterpret_cast<const char*>(reinterpret_cast<uintptr_t>(base) + bytes));

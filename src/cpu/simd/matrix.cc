@@ -5,12 +5,16 @@
 #include <type_traits>
 
 #include "core/element.h"
+#include "cpu/simd/hints.h"
 #include "cpu/simd/indices.h"
 #include "cpu/simd/storage.h"
 #include "cpu/simd/transpose.h"
 
 POOLKIT_SIMD_BEGIN
 namespace {
+
+// A destination for values that need no rounding.
+struct ExactBFloat16 : BFloat16 {};
 
 // Indices travel through the shuffles as the bits of floats.
 template <class D, class T>
@@ -27,6 +31,8 @@ HWY_INLINE void write(D d, hn::Vec<D> v, T* to) {
   if constexpr (std::is_integral_v<T>) {
     const hn::RebindToSigned<D> di;
     store_indices(di, hn::BitCast(di, v), to);
+  } else if constexpr (std::is_same_v<T, ExactBFloat16>) {
+    store_exactly(d, v, static_cast<BFloat16*>(to));
   } else {
     store_narrow(d, v, to);
   }
@@ -59,47 +65,81 @@ void copy_rows(D d, Rows<const From> from, Rows<To> to, int64_t rows, int64_t co
   }
 }
 
+// Moves Lanes(d) rows of kColumns elements.
+template <int kColumns, class D, class From, class To>
+HWY_INLINE void transpose_tile(D d, Rows<const From> from, Rows<To> to) {
+  for (int column = 0; column < kColumns; column += 4) {
+    const auto vectors =
+        load_columns(d, [&](int64_t row) HWY_ATTR { return read(Quad(), from.at(row, column)); });
+    for (int i = 0; i < 4; ++i) write(d, vectors[i], to.at(column + i, 0));
+  }
+}
+
+// Two bfloat16 travel in each lane, and a shift or a mask then widens them.
+template <int kColumns, class D, class From, class To>
+requires(kColumns == 8 && std::is_same_v<From, BFloat16>) HWY_INLINE
+    void transpose_tile(D d, Rows<const From> from, Rows<To> to) {
+  const hn::RebindToSigned<D> di;
+  const auto pairs = load_columns(d, [&](int64_t row) HWY_ATTR {
+    return hn::BitCast(Quad(), hn::LoadU(hn::FixedTag<uint16_t, 8>(), &from.at(row, 0)->bits));
+  });
+  for (int64_t i = 0; i < 4; ++i) {
+    const auto bits = hn::BitCast(di, pairs[i]);
+    write(d, hn::BitCast(d, hn::ShiftLeft<16>(bits)), to.at(2 * i, 0));
+    write(d, hn::BitCast(d, hn::And(bits, hn::Set(di, -0x10000))), to.at(2 * i + 1, 0));
+  }
+}
+
 // `from` is rows x columns, with at least four of each.
-template <class D, class From, class To>
+template <int kColumns = 8, class D, class From, class To>
 void transpose(D d, Rows<const From> from, Rows<To> to, int64_t rows, int64_t columns) {
   constexpr int64_t kWidth = hn::MaxLanes(D());
   if constexpr (kWidth > 4) {
-    if (rows < kWidth) return transpose(hn::Half<D>(), from, to, rows, columns);
+    if (rows < kWidth) return transpose<4>(hn::Half<D>(), from, to, rows, columns);
   }
-  const auto tile = [&](int64_t row, int64_t column) HWY_ATTR {
-    row = std::min(row, rows - kWidth);
-    column = std::min(column, columns - 4);
-    const From* const source = from.at(row, column);
-    const auto vectors =
-        load_columns(d, [&](int64_t i) HWY_ATTR { return read(Quad(), source + i * from.pitch); });
-    To* const target = to.at(column, row);
-    for (size_t i = 0; i < 4; ++i)
-      write(d, vectors[i], target + static_cast<int64_t>(i) * to.pitch);
+  if constexpr (kColumns > 4) {
+    if (columns < kColumns) return transpose<4>(d, from, to, rows, columns);
+  }
+  const auto tile = [&](int64_t row, int64_t column) POOLKIT_INLINE_LAMBDA {
+    transpose_tile<kColumns, D, From, To>(d, {from.at(row, column), from.pitch},
+                                          {to.at(column, row), to.pitch});
   };
+  const int64_t last_row = rows - kWidth;
+  const int64_t last_column = columns - kColumns;
   // The side with the longer rows is the one far away in memory, so walk along those.
   if (columns > rows) {
-    for (int64_t row = 0; row < rows; row += kWidth) {
-      for (int64_t column = 0; column < columns; column += 4) tile(row, column);
+    for (int64_t next = 0; next < rows; next += kWidth) {
+      const int64_t row = std::min(next, last_row);
+      for (int64_t column = 0; column < last_column; column += kColumns) tile(row, column);
+      tile(row, last_column);
     }
   } else {
-    for (int64_t column = 0; column < columns; column += 4) {
-      for (int64_t row = 0; row < rows; row += kWidth) tile(row, column);
+    for (int64_t next = 0; next < columns; next += kColumns) {
+      const int64_t column = std::min(next, last_column);
+      for (int64_t row = 0; row < last_row; row += kWidth) tile(row, column);
+      tile(last_row, column);
     }
   }
 }
 
+// As one row, if its elements follow each other both in the tensor and in scratch.
+StridedMatrix joined(const StridedMatrix& m, int64_t pitch) {
+  const bool is_one_run =
+      (m.column_stride == 1 || m.columns == 1) && m.row_stride == m.columns && pitch == m.columns;
+  return is_one_run ? StridedMatrix{m.dtype, m.offset, 1, m.rows * m.columns, 0, 1} : m;
+}
+
 template <class T>
-void load_as(const T* first, const StridedMatrix& m, Rows<float> scratch) {
+void load_as(const T* first, StridedMatrix m, Rows<float> scratch) {
+  m = joined(m, scratch.pitch);
   if (m.column_stride == 1 && m.columns >= 4) {
     return copy_rows<Floats, T>({}, {first, m.row_stride}, scratch, m.rows, m.columns);
   }
   if (m.row_stride == 1 && m.rows >= 4 && m.columns >= 4) {
-    return transpose<Floats, T>({}, {first, m.column_stride}, scratch, m.columns, m.rows);
-  }
-  if (m.row_stride == 1 && m.rows >= 4 && scratch.pitch == 1) {  // One column is also one row.
-    return copy_rows<Floats, T>({}, {first, 0}, scratch, 1, m.rows);
+    return transpose(Floats(), Rows<const T>{first, m.column_stride}, scratch, m.columns, m.rows);
   }
   for (int64_t column = 0; column < m.columns; ++column) {
+#pragma GCC unroll 4
     for (int64_t row = 0; row < m.rows; ++row) {
       write(OneLane(), read(OneLane(), first + row * m.row_stride + column * m.column_stride),
             scratch.at(row, column));
@@ -108,17 +148,16 @@ void load_as(const T* first, const StridedMatrix& m, Rows<float> scratch) {
 }
 
 template <class From, class T>
-void store_as(Rows<const From> scratch, T* first, const StridedMatrix& m) {
+void store_as(Rows<const From> scratch, T* first, StridedMatrix m) {
+  m = joined(m, scratch.pitch);
   if (m.column_stride == 1 && m.columns >= 4) {
     return copy_rows(Floats(), scratch, Rows<T>{first, m.row_stride}, m.rows, m.columns);
   }
   if (m.row_stride == 1 && m.rows >= 4 && m.columns >= 4) {
     return transpose(Floats(), scratch, Rows<T>{first, m.column_stride}, m.rows, m.columns);
   }
-  if (m.row_stride == 1 && m.rows >= 4 && scratch.pitch == 1) {
-    return copy_rows(Floats(), scratch, Rows<T>{first, 0}, 1, m.rows);
-  }
   for (int64_t column = 0; column < m.columns; ++column) {
+#pragma GCC unroll 4
     for (int64_t row = 0; row < m.rows; ++row) {
       write(OneLane(), read(OneLane(), scratch.at(row, column)),
             first + row * m.row_stride + column * m.column_stride);
@@ -138,6 +177,12 @@ void store_matrix(const float* scratch, int64_t pitch, void* tensor, const Strid
   with_float32_storage(matrix.dtype, [&]<class T>(T) {
     store_as<float>({scratch, pitch}, static_cast<T*>(tensor) + matrix.offset, matrix);
   });
+}
+
+void store_matrix_exactly(const float* scratch, int64_t pitch, void* tensor,
+                          const StridedMatrix& matrix) {
+  if (matrix.dtype != DType::kBFloat16) return store_matrix(scratch, pitch, tensor, matrix);
+  store_as<float>({scratch, pitch}, static_cast<ExactBFloat16*>(tensor) + matrix.offset, matrix);
 }
 
 void store_index_matrix(const int32_t* scratch, int64_t pitch, void* tensor,

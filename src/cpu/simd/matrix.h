@@ -35,6 +35,10 @@ void load_matrix(const void* tensor, const StridedMatrix& matrix, float* scratch
 /// The reverse, rounding once.
 void store_matrix(const float* scratch, int64_t pitch, void* tensor, const StridedMatrix& matrix);
 
+/// The same for values that were read as the matrix's type, such as maxima.
+void store_matrix_exactly(const float* scratch, int64_t pitch, void* tensor,
+                          const StridedMatrix& matrix);
+
 /// store_matrix() for indices: the matrix is int32 or int64.
 void store_index_matrix(const int32_t* scratch, int64_t pitch, void* tensor,
                         const StridedMatrix& matrix);
