@@ -64,14 +64,4 @@ void parallel_for(const Executor& executor, int slots, int64_t tasks, const Body
       [](void* argument, int slot) { (*static_cast<decltype(drain)*>(argument))(slot); }, &drain);
 }
 
-/// Whether body(task, slot) returns true for every task. After a false, no new task starts.
-template <class Body>
-bool parallel_all_of(const Executor& executor, int slots, int64_t tasks, const Body& body) {
-  std::atomic<bool> all{true};
-  parallel_for(executor, slots, tasks, [&](int64_t task, int slot) {
-    if (all && !body(task, slot)) all = false;
-  });
-  return all;
-}
-
 }  // namespace poolkit

@@ -1,6 +1,7 @@
 #include "ops/index_check.h"
 
 #include <algorithm>
+#include <atomic>
 #include <type_traits>
 
 #include "core/arithmetic.h"
@@ -42,11 +43,15 @@ bool dense_and_legal(const ConstTensorView& indices, int64_t count, const Execut
                     : width == 4 ? all_legal<uint32_t>
                                  : all_legal<uint64_t>;
   constexpr int64_t kChunk = 1 << 16;
-  return parallel_all_of(executor, useful_slots(executor.slots, total * width / 16),
-                         ceil_div(total, kChunk), [&](int64_t chunk, int /*slot*/) {
-                           const int64_t begin = chunk * kChunk;
-                           return scan(indices.data, begin, std::min(begin + kChunk, total), count);
-                         });
+  std::atomic<bool> legal{true};
+  parallel_for(executor, useful_slots(executor.slots, total * width / 16), ceil_div(total, kChunk),
+               [&](int64_t chunk, int /*slot*/) {
+                 const int64_t begin = chunk * kChunk;
+                 if (!scan(indices.data, begin, std::min(begin + kChunk, total), count)) {
+                   legal = false;
+                 }
+               });
+  return legal;
 }
 
 }  // namespace

@@ -5,10 +5,10 @@
 
 #include "core/element.h"
 #include "cpu/choosers.h"
-#include "cpu/max_pool/fallback.h"
 #include "cpu/max_pool/gather_bands.h"
 #include "cpu/max_pool/gradient_bands.h"
 #include "cpu/max_pool/halving.h"
+#include "cpu/max_pool/nan_fallback.h"
 #include "cpu/max_pool/row_tiling.h"
 #include "cpu/max_pool/separable.h"
 #include "cpu/max_pool/sliding.h"
@@ -104,7 +104,6 @@ class GatherFromIndices {
                [&](const Tile& tile, int32_t* choices, const Strides& strides, int /*slot*/) {
                  load_index_tile(data.indices, {problem_.index_dtype, problem_.indices, lanes_},
                                  tile, choices, strides);
-                 return true;
                });
   }
 
@@ -127,19 +126,12 @@ class ScatterFromInput {
               arena),
         bands_(tensors_of(problem), pool_.lanes(), pool_.tile_shape(), slots_, arena) {}
 
-  bool run(const MaxPoolGradProblem::Data& data, const RunContext& context) const {
+  void run(const MaxPoolGradProblem::Data& data, const RunContext& context) const {
     pool_.begin();
-    std::atomic<bool> gave_up{false};
-    bands_.run(data.grad_output, data.grad_input, context.executor,
-               [&](const Scatter& scatter, int slot) {
-                 if (gave_up) return;
-                 if (const auto maxima = pool_.find_maxima(data.x, scatter.tile, slot)) {
-                   scatter.add(Choice::kOffset, maxima->indices);
-                 } else {
-                   gave_up = true;
-                 }
-               });
-    return !gave_up;
+    bands_.run(
+        data.grad_output, data.grad_input, context.executor, [&](const Scatter& scatter, int slot) {
+          scatter.add(Choice::kOffset, pool_.find_maxima(data.x, scatter.tile, slot).indices);
+        });
   }
 
  private:
@@ -156,18 +148,15 @@ class GatherFromInput {
               index_steps(problem.windows, IndexKind::kWindow), slots_, arena),
         bands_(tensors_of(problem), pool_.lanes(), pool_.tile_shape(), slots_, arena) {}
 
-  bool run(const MaxPoolGradProblem::Data& data, const RunContext& context) const {
+  void run(const MaxPoolGradProblem::Data& data, const RunContext& context) const {
     pool_.begin();
-    return bands_.run(data.grad_output, data.grad_input, context.executor,
-                      [&](const Tile& tile, int32_t* choices, const Strides& strides, int slot) {
-                        const auto maxima = pool_.find_maxima(data.x, tile, slot);
-                        if (!maxima) return false;
-                        load_index_tile(
-                            maxima->indices,
-                            {DType::kInt32, tile.dense_strides(pool_.lanes()), pool_.lanes()},
-                            tile.at_origin(), choices, strides);
-                        return true;
-                      });
+    const auto find_choices = [&](const Tile& tile, int32_t* choices, const Strides& strides,
+                                  int slot) {
+      const Strides dense = tile.dense_strides(pool_.lanes());
+      load_index_tile(pool_.find_maxima(data.x, tile, slot).indices,
+                      {DType::kInt32, dense, pool_.lanes()}, tile.at_origin(), choices, strides);
+    };
+    bands_.run(data.grad_output, data.grad_input, context.executor, find_choices);
   }
 
  private:
@@ -199,19 +188,19 @@ KernelChoice<MaxPoolGradProblem> choose(const MaxPoolGradProblem& problem) {
   if (!has_narrow_indices(problem.windows) || !SeparablePool::accepts(input, Exact::kPurpose)) {
     return {};
   }
-  if (HalvingGradient::accepts(problem)) {
-    return kernel_of<WithFallback<HalvingGradient, Exact, Problem>, Problem>(
+  if (Halving<Problem>::accepts(problem)) {
+    return kernel_of<WithNanFallback<Halving<Problem>, Exact, Problem>, Problem>(
         POOLKIT_KERNEL_NAME("halving"));
   }
   // Empirical: each layout is quicker with its own frame.
   const bool slides = SlidingPool::accepts(input, Exact::kPurpose);
   const Lanes lanes = lanes_for(problem.windows, problem.x);
   if (slides && lanes == Lanes::kRow) {
-    return kernel_of<WithFallback<ScatterFromInput<SlidingPool>, Exact, Problem>, Problem>(
+    return kernel_of<WithNanFallback<ScatterFromInput<SlidingPool>, Exact, Problem>, Problem>(
         POOLKIT_KERNEL_NAME("sliding_scatter"));
   }
   if (slides && GatherBands::accepts(tensors_of(problem), lanes)) {
-    return kernel_of<WithFallback<GatherFromInput, Exact, Problem>, Problem>(
+    return kernel_of<WithNanFallback<GatherFromInput, Exact, Problem>, Problem>(
         POOLKIT_KERNEL_NAME("sliding_gather"));
   }
   return kernel_of<Exact, Problem>(POOLKIT_KERNEL_NAME("separable_scatter"));

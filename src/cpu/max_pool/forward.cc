@@ -1,6 +1,7 @@
 // The kernels of forward max pooling.
 #include "cpu/choosers.h"
-#include "cpu/max_pool/fallback.h"
+#include "cpu/max_pool/halving.h"
+#include "cpu/max_pool/nan_fallback.h"
 #include "cpu/max_pool/separable.h"
 #include "cpu/max_pool/sliding.h"
 #include "cpu/max_pool/tile_copy.h"
@@ -24,27 +25,25 @@ class Forward {
         pool_(input_of(problem), kPurpose, index_steps(problem.windows, problem.index_kind), slots_,
               arena) {}
 
-  bool run(const MaxPoolProblem::Data& data, const RunContext& context) const {
+  void run(const MaxPoolProblem::Data& data, const RunContext& context) const {
     pool_.begin();
-    return TileGrid(problem_.windows, pool_.lanes(), pool_.tile_shape())
-        .for_each(context.executor, slots_,
-                  [&](const Tile& tile, int slot) { return pool(data, tile, slot); });
+    const TileGrid tiles(problem_.windows, pool_.lanes(), pool_.tile_shape());
+    tiles.for_each(context.executor, slots_, [&](const Tile& tile, int slot) {
+      if constexpr (kPurpose == Purpose::kValues) {
+        pool_.write_maxima(data.x, tile, slot, data.out, problem_.out);
+      } else {
+        store(pool_.find_maxima(data.x, tile, slot), tile, data);
+      }
+    });
   }
 
  private:
-  bool pool(const MaxPoolProblem::Data& data, const Tile& tile, int slot) const {
-    if (kPurpose == Purpose::kValues) {
-      return pool_.write_maxima(data.x, tile, slot, data.out, problem_.out);
-    }
-    const std::optional<Maxima> maxima = pool_.find_maxima(data.x, tile, slot);
-    if (!maxima) return false;
-    store_tile_exactly(maxima->values, tile, {problem_.dtype, problem_.out, pool_.lanes()},
+  void store(Maxima maxima, const Tile& tile, const MaxPoolProblem::Data& data) const {
+    store_tile_exactly(maxima.values, tile, {problem_.dtype, problem_.out, pool_.lanes()},
                        data.out);
-    if (problem_.index_kind != IndexKind::kNone) {
-      store_index_tile(maxima->indices, tile, problem_.windows, problem_.index_kind,
-                       {problem_.index_dtype, problem_.indices, pool_.lanes()}, data.indices);
-    }
-    return true;
+    if (problem_.index_kind == IndexKind::kNone) return;
+    store_index_tile(maxima.indices, tile, problem_.windows, problem_.index_kind,
+                     {problem_.index_dtype, problem_.indices, pool_.lanes()}, data.indices);
   }
 
   const MaxPoolProblem& problem_;
@@ -55,7 +54,8 @@ class Forward {
 template <Purpose kPurpose>
 using Separable = Forward<SeparablePool, kPurpose>;
 template <Purpose kPurpose>
-using Sliding = WithFallback<Forward<SlidingPool, kPurpose>, Separable<kPurpose>, MaxPoolProblem>;
+using Sliding =
+    WithNanFallback<Forward<SlidingPool, kPurpose>, Separable<kPurpose>, MaxPoolProblem>;
 
 template <class K>
 Kernel<MaxPoolProblem> named(const char* name) {
@@ -71,6 +71,10 @@ KernelChoice<MaxPoolProblem> choose(const MaxPoolProblem& problem) {
   if (problem.index_kind == IndexKind::kNone &&
       is_contiguous(lanes_for(windows, problem.x), problem.out) &&
       SeparablePool::accepts(input, kValues)) {
+    if (Halving<MaxPoolProblem>::accepts(problem)) {
+      return named<WithNanFallback<Halving<MaxPoolProblem>, Separable<kValues>, MaxPoolProblem>>(
+          POOLKIT_KERNEL_NAME("halving"));
+    }
     const bool has_dense_rows =
         windows.h.out == 1 || problem.out.h == windows.w.out * problem.out.w;
     return has_dense_rows && SlidingPool::accepts(input, kValues)

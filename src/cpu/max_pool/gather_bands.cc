@@ -111,7 +111,7 @@ GatherBands::Band GatherBands::band(int64_t task) const {
   return band;
 }
 
-bool GatherBands::load_windows(const Band& band, int64_t depth, const void* grad_output,
+void GatherBands::load_windows(const Band& band, int64_t depth, const void* grad_output,
                                const LoadChoices& load_choices, int slot) const {
   const Windows& windows = tensors_.windows;
   const Range rows = intersection(band.grid.rows, {0, windows.h.out});
@@ -125,11 +125,10 @@ bool GatherBands::load_windows(const Band& band, int64_t depth, const void* grad
                     intersection({top, top + shape_.rows}, rows), columns};
     const int64_t first =
         grid + band.strides.cell(top - band.grid.rows.begin, -band.grid.columns.begin);
-    if (!load_choices(tile, choices_[slot] + first, band.strides, slot)) return false;
+    load_choices(tile, choices_[slot] + first, band.strides, slot);
     load_tile(grad_output, {tensors_.dtype, tensors_.grad_output, lanes_}, tile,
               gradients_[slot] + first, band.strides);
   }
-  return true;
 }
 
 GatherBands::PhaseTerms GatherBands::terms_of(const Band& band, int64_t slice) const {
@@ -200,15 +199,15 @@ void GatherBands::sum_pixels(const Band& band, int64_t slice, void* grad_input, 
   }
 }
 
-bool GatherBands::run(const void* grad_output, void* grad_input, const Executor& executor,
+void GatherBands::run(const void* grad_output, void* grad_input, const Executor& executor,
                       const LoadChoices& load_choices) const {
-  return parallel_all_of(executor, slots_, band_count_, [&](int64_t task, int slot) {
+  parallel_for(executor, slots_, band_count_, [&](int64_t task, int slot) {
     const Band band = this->band(task);
     int64_t loaded_end = 0;
     for (int64_t slice = band.slices.begin; slice < band.slices.end; ++slice) {
       const Range depths = tensors_.windows.d.windows_over(slice);
       for (loaded_end = std::max(loaded_end, depths.begin); loaded_end < depths.end; ++loaded_end) {
-        if (!load_windows(band, loaded_end, grad_output, load_choices, slot)) return false;
+        load_windows(band, loaded_end, grad_output, load_choices, slot);
       }
       if (lanes_ == Lanes::kRow) {
         sum_planes(band, slice, grad_input, slot);
@@ -216,7 +215,6 @@ bool GatherBands::run(const void* grad_output, void* grad_input, const Executor&
         sum_pixels(band, slice, grad_input, slot);
       }
     }
-    return true;
   });
 }
 

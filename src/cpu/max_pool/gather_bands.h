@@ -18,10 +18,9 @@ namespace poolkit::cpu::POOLKIT_TARGET {
 
 class GatherBands {
  public:
-  /// Writes a tile's window indices to `choices`, which has those strides. Returns false to give
-  /// up.
+  /// Writes a tile's window indices to `choices`, which has those strides.
   using LoadChoices =
-      std::function<bool(const Tile& tile, int32_t* choices, const Strides& strides, int slot)>;
+      std::function<void(const Tile& tile, int32_t* choices, const Strides& strides, int slot)>;
 
   static bool accepts(const GradientTensors& tensors, Lanes lanes);
 
@@ -29,8 +28,7 @@ class GatherBands {
   GatherBands(const GradientTensors& tensors, Lanes lanes, const TileShape& shape, int slots,
               Arena& arena);
 
-  /// Returns false if `load_choices` did.
-  bool run(const void* grad_output, void* grad_input, const Executor& executor,
+  void run(const void* grad_output, void* grad_input, const Executor& executor,
            const LoadChoices& load_choices) const;
 
  private:
@@ -39,7 +37,7 @@ class GatherBands {
   struct Band;
 
   Band band(int64_t task) const;
-  bool load_windows(const Band& band, int64_t depth, const void* grad_output,
+  void load_windows(const Band& band, int64_t depth, const void* grad_output,
                     const LoadChoices& load_choices, int slot) const;
   PhaseTerms terms_of(const Band& band, int64_t slice) const;
   void sum_planes(const Band& band, int64_t slice, void* grad_input, int slot) const;

@@ -1,6 +1,6 @@
-// MaxPool3DGrad for the commonest windows, 2x2 or 2x2x2 that cover the input exactly once. A
-// window's cells stay in registers from finding its maximum to writing their gradients, so memory
-// is read and written in one even stream.
+// The commonest windows: 2x2 or 2x2x2, covering the input exactly once. A window's cells stay in
+// registers from finding its maximum to writing their gradients, so memory is read and written in
+// one even stream. It loses a NaN, so it serves under nan_fallback.h.
 #pragma once
 
 #include "core/arena.h"
@@ -10,19 +10,19 @@
 
 namespace poolkit::cpu::POOLKIT_TARGET {
 
-class HalvingGradient {
+/// For the values of a MaxPoolProblem, or for a MaxPoolGradProblem.
+template <class Problem>
+class Halving {
  public:
-  static bool accepts(const MaxPoolGradProblem& problem);
+  static bool accepts(const Problem& problem);
 
-  HalvingGradient(const MaxPoolGradProblem& problem, int slots, Arena& arena);
+  Halving(const Problem& problem, int slots, Arena& arena);
 
-  /// Returns false if it may have met a NaN, which leaves the gradient wrong.
-  bool run(const MaxPoolGradProblem::Data& data, const RunContext& context) const;
+  void run(const typename Problem::Data& data, const RunContext& context) const;
 
  private:
-  const MaxPoolGradProblem& problem_;
+  const Problem& problem_;
   int slots_;
-  Lanes lanes_;
 };
 
 }  // namespace poolkit::cpu::POOLKIT_TARGET

@@ -94,20 +94,20 @@ SeparablePool::SeparablePool(const PoolInput& input, Purpose purpose, Point inde
   scratch_ = arena.take_per_slot<std::byte>(slots, buffers * plan_.buffer_bytes);
 }
 
-bool SeparablePool::write_maxima(const void* x, const Tile& tile, int slot, void* out,
+void SeparablePool::write_maxima(const void* x, const Tile& tile, int slot, void* out,
                                  const Strides& out_strides) const {
   const Block to = block_of(tile, plan_.lanes, out, plan_.dtype, out_strides);
   const auto attempt = [&](const Reduction& reduction) {
     return run_passes(plan_, reduction, x, tile, scratch_[slot], &to) != nullptr;
   };
-  return attempt(quick_value_reduction(plan_.dtype)) || attempt(exact_value_reduction(plan_.dtype));
+  if (!attempt(quick_value_reduction(plan_.dtype))) attempt(exact_value_reduction(plan_.dtype));
 }
 
-std::optional<Maxima> SeparablePool::find_maxima(const void* x, const Tile& tile, int slot) const {
+Maxima SeparablePool::find_maxima(const void* x, const Tile& tile, int slot) const {
   const std::byte* const values =
       run_passes(plan_, indexed_reduction(plan_.dtype), x, tile, scratch_[slot], nullptr);
-  return Maxima{reinterpret_cast<const float*>(values),
-                reinterpret_cast<const int32_t*>(values + plan_.index_offset())};
+  return {reinterpret_cast<const float*>(values),
+          reinterpret_cast<const int32_t*>(values + plan_.index_offset())};
 }
 
 }  // namespace poolkit::cpu::POOLKIT_TARGET

@@ -4,7 +4,6 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <optional>
 
 #include "core/arena.h"
 #include "cpu/max_pool/passes.h"
@@ -25,15 +24,15 @@ class SeparablePool {
   Lanes lanes() const { return plan_.lanes; }
   const TileShape& tile_shape() const { return shape_; }
 
-  // The rest is as in SlidingPool, except that this keeps nothing between tiles and never gives up.
+  // The rest is as in SlidingPool, except that this keeps nothing between tiles.
   static void begin() {}
 
   /// For kValues. `out` is contiguous the same way as the input.
-  bool write_maxima(const void* x, const Tile& tile, int slot, void* out,
+  void write_maxima(const void* x, const Tile& tile, int slot, void* out,
                     const Strides& out_strides) const;
 
   /// For the other purposes. The result lasts until the slot's next call.
-  std::optional<Maxima> find_maxima(const void* x, const Tile& tile, int slot) const;
+  Maxima find_maxima(const void* x, const Tile& tile, int slot) const;
 
  private:
   PassPlan plan_;

@@ -23,7 +23,10 @@ struct MaximaAt {
   }
 };
 
-/// Every window has a real cell, and its leading pads are at most half the kernel.
+/// The most taps of a window that may lie in the padding at either end of an axis.
+constexpr int64_t most_padding_before(int64_t kernel) { return kernel / 2; }
+constexpr int64_t most_padding_after(int64_t kernel) { return kernel / 2 + (kernel > 2 ? 1 : 0); }
+
 struct Slide {
   const std::byte* from;  ///< The first real cell.
   Strides from_strides;
@@ -74,11 +77,9 @@ struct SliceMerge {
 struct Slider {
   int64_t vector;     ///< Elements in a vector.
   int64_t cell_size;  ///< Bytes of a maximum.
-  /// Returns false if it may have met a NaN, which leaves the maxima wrong.
-  ///
   /// A planar slide reads up to kernel + stride * vector elements beyond each end of a row. If a
   /// row of windows is shorter than a vector, it also writes that far.
-  bool (*slide)(const Slide&);
+  void (*slide)(const Slide&);
   void (*merge)(const SliceMerge&);
 };
 

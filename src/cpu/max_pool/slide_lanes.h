@@ -3,16 +3,18 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 #include <limits>
 
+#include "cpu/max_pool/slide.h"
 #include "cpu/max_pool/sort_keys.h"
 #include "cpu/simd/hints.h"
+#include "cpu/simd/nan_alarm.h"
 #include "cpu/simd/storage.h"
 
 POOLKIT_SIMD_BEGIN
 
-/// Any type as float32. The hardware's maximum loses NaN, so watched cells are summed to notice
-/// one. Opposite infinities raise a false alarm, which costs only time.
+/// Any type as float32. A NaN is lost, and raises the alarm.
 template <class T>
 class AsFloats {
  public:
@@ -22,17 +24,11 @@ class AsFloats {
   static constexpr float kLowest = -std::numeric_limits<float>::infinity();
   static constexpr float kHighest = std::numeric_limits<float>::infinity();
 
-  explicit AsFloats(DType /*dtype*/) : watched_(hn::Zero(Tag())) {}
+  explicit AsFloats(DType /*dtype*/) {}
 
   static HWY_INLINE FloatVec load(const T* from) { return load_wide(Tag(), from); }
   static HWY_INLINE FloatVec key_of(FloatVec cells) { return cells; }
   static HWY_INLINE FloatVec bits_of(FloatVec key) { return key; }
-
-  HWY_INLINE void watch(FloatVec cells) { watched_ = hn::Add(watched_, cells); }
-  HWY_INLINE bool is_exact() const { return hn::AllFalse(Tag(), hn::IsNaN(watched_)); }
-
- private:
-  FloatVec watched_;
 };
 
 /// Halves as 16-bit keys, twice as many to a vector. They carry NaN.
@@ -47,8 +43,6 @@ class AsKeys : public SortKeys<hn::ScalableTag<int16_t>> {
   using SortKeys::SortKeys;
 
   static HWY_INLINE hn::Vec<Tag> load(const From* from) { return hn::LoadU(Tag(), from); }
-  static HWY_INLINE void watch(hn::Vec<Tag> /*cells*/) {}
-  static bool is_exact() { return true; }
 };
 
 /// The best so far in each lane. Without kIndexed nothing reads `index`, so it costs nothing.
@@ -67,8 +61,9 @@ struct Best {
 
   /// `later` comes later in scan order, so it loses a tie.
   HWY_INLINE Best or_else(Best later) const {
+    if constexpr (kIndexed) later.key = in_register(later.key);
     const auto wins = hn::RebindMask(IndexTag(), hn::Gt(later.key, key));
-    return {hn::Max(key, later.key), hn::IfThenElse(wins, later.index, index)};
+    return {watched_max(key, later.key), hn::IfThenElse(wins, later.index, index)};
   }
 
   HWY_INLINE Best moved(Index by) const { return {key, hn::Add(index, by)}; }
@@ -97,5 +92,12 @@ struct Best {
     HWY_INLINE void store(Best best) { best.store(lanes, kIndexOffset); }
   };
 };
+
+/// The leading windows read the first kept row before it is written, and must find no NaN there.
+template <class Row>
+void clear_kept_row(const Slide& job, int64_t vectors) {
+  if (Row::kShared > 0)
+    std::memset(job.kept_rows, 0, vectors * sizeof(typename Row::Maximum::Kept));
+}
 
 POOLKIT_SIMD_END

@@ -15,31 +15,27 @@ POOLKIT_SIMD_BEGIN
 /// One row of windows. A tap in the padding repeats the nearest real one, which changes no maximum.
 template <class Cells, bool kIndexed, int kKernel, int kStride>
 class PixelRow {
-  using From = typename Cells::From;
-  using To = typename Cells::To;
-  using Maximum = Best<typename Cells::Tag, kIndexed>;
-  using Kept = typename Maximum::Kept;
-  using Index = typename Maximum::Index;
-  static constexpr int64_t kWidth = Maximum::kWidth;
-
  public:
+  using Maximum = Best<typename Cells::Tag, kIndexed>;
+  static constexpr int64_t kWidth = Maximum::kWidth;
   static constexpr int kShared = kKernel - kStride;
 
-  /// Rows before the first only fill the kept rows, and write junk to the first. Returns
-  /// Cells::is_exact().
-  static HWY_NOINLINE bool slide(const Slide& job, int64_t window) {
+  static HWY_NOINLINE void slide(const Slide& job, int64_t window) {
     PixelRow row(job, window);
     const WindowAxis& w = job.w;
-    row.watch_leading_pixels(job);
     const int64_t inner_end = windows_before_end(w);
     for (int64_t begin = 0, end = 0; begin < w.out; begin = end) {
       end = w.cell(begin, 0) < 0 ? begin + 1 : std::clamp(inner_end, begin + 1, w.out);
       row.pool(job, {begin, end});
     }
-    return row.cells_.is_exact();
   }
 
  private:
+  using From = typename Cells::From;
+  using To = typename Cells::To;
+  using Kept = typename Maximum::Kept;
+  using Index = typename Maximum::Index;
+
   static int64_t nearest_real(const WindowAxis& axis, int64_t window, int tap) {
     return std::clamp<int64_t>(axis.cell(window, tap), 0, axis.in - 1);
   }
@@ -55,18 +51,6 @@ class PixelRow {
       kept_[tap] = reinterpret_cast<Kept*>(job.kept_rows) + row % std::max(kShared, 1) * kept_pitch;
       if (tap < kShared) continue;
       fresh_[tap - kShared] = reinterpret_cast<const From*>(job.from) + row * job.from_strides.h;
-    }
-  }
-
-  // Each window watches the pixels that no earlier one has, which leaves these.
-  HWY_INLINE void watch_leading_pixels(const Slide& job) {
-    const int64_t last = job.channels - kWidth;
-    for (const From* const row : fresh_) {
-      for (int64_t x = 0; x < std::min(kShared - job.w.pad, job.w.in); ++x) {
-        for (int64_t c = 0; c < job.channels; c += kWidth) {
-          cells_.watch(Cells::load(row + x * job.from_strides.w + std::min(c, last)));
-        }
-      }
     }
   }
 
@@ -105,20 +89,13 @@ class PixelRow {
   }
 
   HWY_INLINE Maximum reduce(const From* first, const std::array<int64_t, kKernel>& taps,
-                            const std::array<Index, kKernel>& tap_indices) {
+                            const std::array<Index, kKernel>& tap_indices) const {
     Maximum best;
-    hn::Vec<typename Cells::Tag> watched;
     for (int tap = 0; tap < kKernel; ++tap) {
-      auto cells = Cells::load(first + taps[tap]);
-      if (tap >= kShared) {
-        prefetch(first + taps[tap], look_ahead_);
-        cells = in_register(cells);
-        watched = tap == kShared ? cells : hn::Add(watched, cells);
-      }
-      const Maximum own{cells_.key_of(cells), tap_indices[tap]};
+      if (tap >= kShared) prefetch(first + taps[tap], look_ahead_);
+      const Maximum own{cells_.key_of(Cells::load(first + taps[tap])), tap_indices[tap]};
       best = tap == 0 ? own : best.or_else(own);
     }
-    cells_.watch(watched);
     return best;
   }
 
@@ -132,12 +109,10 @@ class PixelRow {
 };
 
 template <class Cells, bool kIndexed, int kKernel, int kStride>
-bool slide_pixels(const Slide& job) {
+void slide_pixels(const Slide& job) {
   using Row = PixelRow<Cells, kIndexed, kKernel, kStride>;
-  bool exact = true;
-  for (int64_t window = -lead_windows(job.h); window < job.h.out; ++window)
-    exact &= Row::slide(job, window);
-  return exact;
+  clear_kept_row<Row>(job, job.w.out * ceil_div(job.channels, Row::kWidth));
+  for (int64_t window = -lead_windows(job.h); window < job.h.out; ++window) Row::slide(job, window);
 }
 
 POOLKIT_SIMD_END

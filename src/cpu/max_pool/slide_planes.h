@@ -5,18 +5,22 @@
 #include <algorithm>
 #include <array>
 #include <cstdint>
+#include <type_traits>
 
 #include "core/arithmetic.h"
 #include "cpu/max_pool/row_windows.h"
 
 POOLKIT_SIMD_BEGIN
 
+template <Padded kSides>
+inline constexpr std::integral_constant<Padded, kSides> kPadded;
+
 /// For narrow planes. One vector of windows walks down each plane, with the maxima of unfinished
 /// windows in registers, so a row has no cost of its own.
-template <class Row>
-HWY_NOINLINE bool slide_down(const Slide& job, int64_t column) {
+template <class Row, Padded kSides>
+HWY_NOINLINE void slide_down(const Slide& job, int64_t column) {
   using Maximum = typename Row::Maximum;
-  Row windows(job);
+  const Row windows(job);
   const typename Row::Edge edge(job, column);
   const WindowAxis h = job.h;
   const int64_t width = job.w.in;
@@ -30,7 +34,8 @@ HWY_NOINLINE bool slide_down(const Slide& job, int64_t column) {
     auto* to = job.to.plane<typename Row::To>(c) + column;
     const auto reduce = [&](int64_t row) POOLKIT_INLINE_LAMBDA {
       prefetch(plane + row * width, look_ahead);
-      return windows.reduce(plane + row * width, edge).moved(Maximum::splat(row * row_step));
+      return windows.template reduce<kSides>(plane + row * width, edge)
+          .moved(Maximum::splat(row * row_step));
     };
     Maximum latest = reduce(0);
     std::array<Maximum, Row::kShared> unfinished;
@@ -66,14 +71,13 @@ HWY_NOINLINE bool slide_down(const Slide& job, int64_t column) {
     for (; window < whole_windows; ++window) finish(window, inner_row);
     for (; window < h.out; ++window) finish(window, outer_row);
   }
-  return windows.is_exact();
 }
 
 /// For wide planes: row by row, in the order of memory, with the shared rows kept in scratch.
 template <class Row>
-HWY_NOINLINE bool slide_across(const Slide& job) {
+HWY_NOINLINE void slide_across(const Slide& job) {
   using Maximum = typename Row::Maximum;
-  Row windows(job);
+  const Row windows(job);
   const WindowAxis h = job.h;
   const int64_t width = job.w.in;
   const int64_t last = job.w.out - Row::kWidth;
@@ -86,6 +90,7 @@ HWY_NOINLINE bool slide_across(const Slide& job) {
   const int64_t inner_end = std::min(Row::kWidth + inner_span, windows_before_end(job.w));
   auto* const ring = reinterpret_cast<typename Maximum::Kept*>(job.kept_rows);
   const int64_t kept_pitch = inner_span / Row::kWidth + 2;
+  clear_kept_row<Row>(job, kept_pitch);
 
   for (int64_t c = 0; c < job.channels; ++c) {
     const auto* const plane = job.plane<typename Row::From>(c) - job.w.pad;
@@ -102,22 +107,24 @@ HWY_NOINLINE bool slide_across(const Slide& job) {
         row_indices[tap] = Maximum::splat((row - top) * row_step);
       }
       int64_t at = 0;
-      const auto vector = [&](int64_t column, const auto& place) POOLKIT_INLINE_LAMBDA {
+      const auto vector = [&](int64_t column, auto sides) POOLKIT_INLINE_LAMBDA {
+        const auto& edge = sides == Padded::kLeft ? left : right;
         Maximum best, row;
         for (int tap = 0; tap < Row::kKernel; ++tap) {
           const auto* const first = rows[tap] + column * Row::kStride;
           if (tap >= Row::kShared) prefetch(first, look_ahead);
-          row = tap < Row::kShared ? kept[tap][at].load() : windows.reduce(first, place);
+          row = tap < Row::kShared ? kept[tap][at].load()
+                                   : windows.template reduce<sides()>(first, edge);
           best = tap == 0 ? row.moved(row_indices[0]) : best.or_else(row.moved(row_indices[tap]));
         }
         if constexpr (Row::kShared > 0) kept.back()[at++].store(row);
         windows.store(best, to + column);
       };
-      vector(0, left);
+      vector(0, kPadded<Padded::kLeft>);
       for (int64_t column = inner_end - inner_span; column < inner_end; column += Row::kWidth) {
-        vector(column, typename Row::Inner());
+        vector(column, kPadded<Padded::kNeither>);
       }
-      vector(last, right);
+      vector(last, kPadded<Padded::kRight>);
 
       if (window >= 0) to += last + Row::kWidth;
       if constexpr (Row::kShared > 1) {
@@ -127,19 +134,22 @@ HWY_NOINLINE bool slide_across(const Slide& job) {
       }
     }
   }
-  return windows.is_exact();
 }
 
 template <class Row>
-bool slide_planes(const Slide& job) {
+void slide_planes(const Slide& job) {
   constexpr int64_t kMostVectorsDown = Row::kStride == 1 ? 4 : 1;  // Empirical.
   if (job.w.out > kMostVectorsDown * Row::kWidth) return slide_across<Row>(job);
   const int64_t last = std::max<int64_t>(job.w.out - Row::kWidth, 0);
-  bool exact = true;
   for (int64_t column = 0; column < job.w.out; column += Row::kWidth) {
-    exact &= slide_down<Row>(job, std::min(column, last));
+    const int64_t first = std::min(column, last);
+    auto slide = slide_down<Row, Padded::kBoth>;
+    if constexpr (kMostVectorsDown > 1) {
+      if (job.w.cell(first, 0) >= 0 && last > 0) slide = slide_down<Row, Padded::kRight>;
+      if (first + Row::kWidth <= windows_before_end(job.w)) slide = slide_down<Row, Padded::kLeft>;
+    }
+    slide(job, first);
   }
-  return exact;
 }
 
 POOLKIT_SIMD_END

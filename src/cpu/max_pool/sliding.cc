@@ -24,8 +24,8 @@ Slider slider_for(const PoolInput& input, Purpose purpose) {
 }
 
 bool can_slide_along(const WindowAxis& axis) {
-  return axis.dilation == 1 && axis.pad <= axis.kernel / 2 &&
-         axis.cell(axis.out - 1, (axis.kernel - 2) / 2) < axis.in;
+  return axis.dilation == 1 && axis.pad <= most_padding_before(axis.kernel) &&
+         reach(axis, axis.out) - axis.pad - axis.in <= most_padding_after(axis.kernel);
 }
 
 int64_t ring_size(const Windows& windows) { return windows.d.kernel > 1 ? windows.d.kernel : 0; }
@@ -90,7 +90,7 @@ void SlidingPool::begin() const {
   for (int slot = 0; slot < slots_; ++slot) std::construct_at(latest_[slot]);
 }
 
-bool SlidingPool::write_maxima(const void* x, const Tile& tile, int slot, void* out,
+void SlidingPool::write_maxima(const void* x, const Tile& tile, int slot, void* out,
                                const Strides& out_strides) const {
   const int64_t size = slider_.cell_size;
   std::byte* const first = static_cast<std::byte*>(out) + tile.offset_in(out_strides) * size;
@@ -99,27 +99,26 @@ bool SlidingPool::write_maxima(const void* x, const Tile& tile, int slot, void* 
   }
   // Each short row spills into the next, which the last can do only in scratch.
   const MaximaAt result = buffer(slot, ring_size(input_.windows), tile);
-  const bool exact = pool(x, tile, slot, result);
+  pool(x, tile, slot, result);
   const int64_t runs = out_strides.c == result.strides.c ? 1 : tile.channels.size();
   const int64_t bytes = tile.size() / runs * size;
   for (int64_t i = 0; i < runs; ++i) {
     std::memcpy(first + i * out_strides.c * size, result.first + i * bytes, bytes);
   }
-  return exact;
 }
 
-std::optional<Maxima> SlidingPool::find_maxima(const void* x, const Tile& tile, int slot) const {
+Maxima SlidingPool::find_maxima(const void* x, const Tile& tile, int slot) const {
   const MaximaAt result = buffer(slot, ring_size(input_.windows), tile);
-  if (!pool(x, tile, slot, result)) return std::nullopt;
-  return Maxima{reinterpret_cast<const float*>(result.first),
-                reinterpret_cast<const int32_t*>(result.first + index_offset_)};
+  pool(x, tile, slot, result);
+  return {reinterpret_cast<const float*>(result.first),
+          reinterpret_cast<const int32_t*>(result.first + index_offset_)};
 }
 
 MaximaAt SlidingPool::buffer(int slot, int64_t number, const Tile& tile) const {
   return {buffers_[slot] + number * buffer_bytes_, tile.dense_strides(lanes_)};
 }
 
-bool SlidingPool::pool(const void* x, const Tile& tile, int slot, const MaximaAt& to) const {
+void SlidingPool::pool(const void* x, const Tile& tile, int slot, const MaximaAt& to) const {
   const WindowAxis& d = input_.windows.d;
   const Range slices = cells_under(d, {tile.depth, tile.depth + 1});
   if (d.kernel == 1) return slide(x, tile, slices.begin, slot, to);
@@ -141,17 +140,15 @@ bool SlidingPool::pool(const void* x, const Tile& tile, int slot, const MaximaAt
                    .pitch = pitch,
                    .dtype = input_.dtype,
                    .index_offset = index_offset_};
-  bool exact = true;
   for (int64_t slice = slices.begin; slice < slices.end; ++slice) {
     const MaximaAt kept = buffer(slot, slice % d.kernel, tile);
-    if (slice >= kept_end) exact &= slide(x, tile, slice, slot, kept);
+    if (slice >= kept_end) slide(x, tile, slice, slot, kept);
     merge.slices[slice - slices.begin] = kept.first;
   }
   slider_.merge(merge);
-  return exact;
 }
 
-bool SlidingPool::slide(const void* x, const Tile& tile, int64_t slice, int slot,
+void SlidingPool::slide(const void* x, const Tile& tile, int64_t slice, int slot,
                         const MaximaAt& to) const {
   const auto& [windows, dtype, strides] = input_;
   const Range rows = cells_under(windows.h, tile.rows);
@@ -168,7 +165,7 @@ bool SlidingPool::slide(const void* x, const Tile& tile, int64_t slice, int slot
             .look_ahead = look_ahead(),
             .kept_rows = kept_rows_[slot]};
   if (lanes_ == Lanes::kRow) keep_within_input(x, slot, job);
-  return slider_.slide(job);
+  slider_.slide(job);
 }
 
 // Where a tile's cells do not follow each other in memory, the hardware cannot guess what is next.

@@ -1,5 +1,5 @@
 // Finds the maxima of the small square windows that nearly all networks use, in one pass over the
-// input. It may give up on a NaN, and leave the problem to separable.h.
+// input. It loses a NaN, so it serves under nan_fallback.h.
 //
 // Columns are reduced first, then rows, then depth, so the first maximum in scan order is simply
 // the one that no later tap exceeds.
@@ -32,16 +32,15 @@ class SlidingPool {
   void begin() const;
 
   /// For kValues. `out` is contiguous the same way as the input, and its rows follow each other.
-  /// Returns false if it gave up.
-  bool write_maxima(const void* x, const Tile& tile, int slot, void* out,
+  void write_maxima(const void* x, const Tile& tile, int slot, void* out,
                     const Strides& out_strides) const;
 
   /// For the other purposes. The result lasts until the slot's next call.
-  std::optional<Maxima> find_maxima(const void* x, const Tile& tile, int slot) const;
+  Maxima find_maxima(const void* x, const Tile& tile, int slot) const;
 
  private:
-  bool pool(const void* x, const Tile& tile, int slot, const MaximaAt& to) const;
-  bool slide(const void* x, const Tile& tile, int64_t slice, int slot, const MaximaAt& to) const;
+  void pool(const void* x, const Tile& tile, int slot, const MaximaAt& to) const;
+  void slide(const void* x, const Tile& tile, int64_t slice, int slot, const MaximaAt& to) const;
   void keep_within_input(const void* x, int slot, Slide& job) const;
   int64_t look_ahead() const;
   int64_t margin() const;

@@ -42,20 +42,16 @@ class TileGrid {
  public:
   TileGrid(const Windows& windows, Lanes lanes, const TileShape& shape);
 
-  /// Calls body(tile, slot) for each tile. If one returns false, it stops early and returns false.
+  /// Calls body(tile, slot) for each tile.
   template <class Body>
-  bool for_each(const Executor& executor, int slots, const Body& body) const {
+  void for_each(const Executor& executor, int slots, const Body& body) const {
     // Empirical: runs long enough for the prefetcher, and enough of them to even out the threads.
     constexpr int64_t kTasksPerSlot = 8;
     const int64_t per_task = ceil_div(count_, slots * kTasksPerSlot);
-    return parallel_all_of(executor, slots, ceil_div(count_, per_task),
-                           [&](int64_t task, int slot) {
-                             const Range tiles = piece(task, per_task, count_);
-                             for (int64_t i = tiles.begin; i < tiles.end; ++i) {
-                               if (!body(tile(i), slot)) return false;
-                             }
-                             return true;
-                           });
+    parallel_for(executor, slots, ceil_div(count_, per_task), [&](int64_t task, int slot) {
+      const Range tiles = piece(task, per_task, count_);
+      for (int64_t i = tiles.begin; i < tiles.end; ++i) body(tile(i), slot);
+    });
   }
 
  private:

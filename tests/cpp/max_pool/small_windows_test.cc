@@ -3,10 +3,12 @@
 #include <gtest/gtest.h>
 
 #include <algorithm>
+#include <cfenv>
 #include <cmath>
 #include <cstdint>
 #include <limits>
 #include <string_view>
+#include <thread>
 #include <vector>
 
 #include "max_pool/checks.h"
@@ -60,6 +62,8 @@ TEST(SmallWindows, HaveKernelsOfTheirOwn) {
                        {.kernel_size = {1, kernel, kernel}, .stride = {1, stride, stride}});
         const MaxPoolOptions indexed = c.with(IndexKind::kWindow);
         expect_kernel(MaxPoolPlan(c.x(), c.options), "sliding");
+        expect_kernel(MaxPoolPlan(describe(DType::kFloat32, c.shape, layout), c.options),
+                      kernel == 2 ? "halving" : "sliding");
         expect_kernel(MaxPoolPlan(c.x(), indexed), "sliding_indexed");
         if (kernel == 5) continue;
         expect_kernel(MaxPoolBackwardPlan(c.out(c.dtype), c.out(DType::kUInt8), c.x(), indexed),
@@ -114,6 +118,7 @@ TEST(SmallWindows, ThatHalveTheInput) {
         const Case c = dense_case(dtype, layout, shape, {.kernel_size = {slices, 2, 2}});
         SCOPED_TRACE(testing::Message() << c);
         const TestTensor x = random.tensor(c.x(), Contents::kTies);
+        check_forward(c, x, IndexKind::kNone, DType::kInt64);
         check_grad(c, x, random.tensor(c.out(dtype)), layout);
         check_grad(c, x, random.tensor(c.out(dtype), Contents::kSpecials), layout);
       }
@@ -184,12 +189,12 @@ void check_a_nan_in_each_cell(const Case& c) {
     values[at] = std::numeric_limits<double>::quiet_NaN();
     const TestTensor x(c.x());
     x.assign(values);
-    check_forward(c, x, at % 2 == 0 ? IndexKind::kNone : IndexKind::kPlane, DType::kInt64);
+    check_forward(c, x, IndexKind::kNone, DType::kInt64);
+    check_forward(c, x, IndexKind::kPlane, DType::kInt64);
     if (has_gradient) check_grad(c, x, grad_output, c.input);
   }
 }
 
-// Only some taps of each window are watched.
 TEST(SmallWindows, NoticeALoneNanAnywhere) {
   for (const auto [kernel, stride] : kSquares) {
     for (const int64_t pad : {int64_t{0}, kernel / 2}) {
@@ -204,6 +209,40 @@ TEST(SmallWindows, NoticeALoneNanAnywhere) {
           dense_case(DType::kFloat32, Layout::kChannelsLast, {1, 17, 1, 6, 6}, options));
     }
   }
+}
+
+// The flag that reports a NaN belongs to the thread that met it.
+TEST(SmallWindows, NoticeANanOnAnyThread) {
+  const Case c = dense_case(DType::kFloat32, Layout::kPlanar, {1, 16, 128, 128},
+                            {.kernel_size = {3, 3}, .stride = {2}, .pad_before = {1}});
+  const TestTensor x = Random(6).tensor(c.x());
+  static_cast<float*>(x.data())[c.x().element_count() - 1] =
+      std::numeric_limits<float>::quiet_NaN();
+  const auto on_another_thread = [](void*, int count, Executor::Work work, void* argument) {
+    for (int slot = 0; slot < count; ++slot) std::thread(work, argument, slot).join();
+  };
+  for_each_target([&] {
+    const MaxPoolPlan plan(c.x(), c.options);
+    const TestTensor out(plan.output());
+    plan.run(x.data(), out.data(), nullptr,
+             Workspace(plan, {.slots = 4, .launch = on_another_thread}));
+    EXPECT_TRUE(std::isnan(out.values().back()));
+  });
+}
+
+TEST(SmallWindows, LeaveTheCallersInvalidFlagAsItWas) {
+  const Case c = dense_case(DType::kFloat32, Layout::kPlanar, {1, 1, 9, 40},
+                            {.kernel_size = {3, 3}, .stride = {1}});
+  const TestTensor x = Random(7).tensor(c.x());
+  const TestTensor out(c.out(c.dtype));
+  for_each_target([&] {
+    for (const int flag : {0, FE_INVALID}) {
+      std::feclearexcept(FE_INVALID);
+      std::feraiseexcept(flag);
+      max_pool(x, c.options, out);
+      EXPECT_EQ(std::fetestexcept(FE_INVALID), flag);
+    }
+  });
 }
 
 }  // namespace

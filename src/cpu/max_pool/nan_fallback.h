@@ -1,16 +1,18 @@
-// Joins a quick kernel that may give up to one that never does.
+// Joins a quick kernel that loses NaN to one that does not.
 #pragma once
 
 #include "core/arena.h"
+#include "cpu/simd/nan_alarm.h"
 #include "poolkit/plan.h"
 
 namespace poolkit::cpu::POOLKIT_TARGET {
 
-/// Quick::run() returns false if it gave up. Exact then starts afresh, in the same scratch.
+/// Quick passes every cell to watched_max(). If that raises the alarm, Exact starts afresh in the
+/// same scratch.
 template <class Quick, class Exact, class Problem>
-class WithFallback {
+class WithNanFallback {
  public:
-  WithFallback(const Problem& problem, int slots, Arena& arena)
+  WithNanFallback(const Problem& problem, int slots, Arena& arena)
       : problem_(problem), slots_(slots), unused_(arena), quick_(problem, slots, arena) {
     if (!arena.is_measuring()) return;
     Arena other = unused_;
@@ -19,7 +21,10 @@ class WithFallback {
   }
 
   void run(const typename Problem::Data& data, const RunContext& context) {
-    if (!quick_.run(data, context)) Exact(problem_, slots_, unused_).run(data, context);
+    const auto quickly = [&](const Executor& watched) { quick_.run(data, {.executor = watched}); };
+    if (!has_nan_alarm() || raises_nan_alarm(context.executor, quickly)) {
+      Exact(problem_, slots_, unused_).run(data, context);
+    }
   }
 
  private:
