@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/arithmetic.h"
 #include "core/element.h"
 #include "cpu/simd/hints.h"
 #include "cpu/simd/storage.h"
@@ -29,30 +30,21 @@ HWY_INLINE std::array<FloatVec, kVectors> sum_terms(const Gather& job, const Ter
   return sums;
 }
 
+// The last step of a pixel overlaps the one before it instead of passing the end.
 template <int kVectors, class T>
-HWY_INLINE void write_sums(const Gather& job, const Terms& terms, int64_t place, T* to,
-                           int64_t look_ahead) {
-  for (size_t byte = 0; byte < kVectors * kLanes * sizeof(T); byte += kLineBytes) {
-    prefetch(to, look_ahead + static_cast<int64_t>(byte));
-  }
-  const auto sums = sum_terms<kVectors>(job, terms, place);
-  for (int v = 0; v < kVectors; ++v) store_narrow(Floats(), sums[v], to + v * kLanes);
-}
-
-template <class T>
 void write_pixels(const Gather job, T* to, const StridedMatrix pixels, int64_t look_ahead) {
+  constexpr int64_t kStep = kVectors * kLanes;
   const int64_t channels = pixels.columns;
   int64_t place = 0;
   size_t phase = 0;
   for (int64_t x = 0; x < pixels.rows; ++x, to += pixels.row_stride) {
-    const Terms& terms = job.phases[phase];
-    int64_t c = 0;
-    for (; c + kGatherStep <= channels; c += kGatherStep) {
-      write_sums<kStepVectors>(job, terms, place + c, to + c, look_ahead);
-    }
-    for (; c < channels; c += kLanes) {
-      const int64_t at = std::min(c, channels - kLanes);
-      write_sums<1>(job, terms, place + at, to + at, look_ahead);
+    for (int64_t next = 0; next < channels; next += kStep) {
+      const int64_t c = std::min(next, channels - kStep);
+      for (int64_t byte = 0; byte < kStep * int64_t{sizeof(T)}; byte += kLineBytes) {
+        prefetch(to + c, look_ahead + byte);
+      }
+      const auto sums = sum_terms<kVectors>(job, job.phases[phase], place + c);
+      for (int v = 0; v < kVectors; ++v) store_narrow(Floats(), sums[v], to + c + v * kLanes);
     }
     if (++phase < job.phases.size()) continue;
     phase = 0;
@@ -84,8 +76,13 @@ void Gather::into_scratch(int64_t count, float* sums, const void* ahead,
 }
 
 void Gather::into_pixels(void* tensor, const StridedMatrix& pixels, int64_t look_ahead) const {
+  const int64_t steps = ceil_div(pixels.columns, kGatherStep);
+  const int64_t vectors =
+      std::min(ceil_div(pixels.columns, steps * kLanes), pixels.columns / kLanes);
   with_float32_storage(pixels.dtype, [&]<class T>(T) {
-    write_pixels(*this, static_cast<T*>(tensor) + pixels.offset, pixels, look_ahead);
+    constexpr std::array kWriters{write_pixels<1, T>, write_pixels<2, T>, write_pixels<3, T>,
+                                  write_pixels<kStepVectors, T>};
+    kWriters[vectors - 1](*this, static_cast<T*>(tensor) + pixels.offset, pixels, look_ahead);
   });
 }
 

@@ -99,7 +99,11 @@ void store_local(const int32_t* offsets, const Tile& tile, int64_t origin, const
   Index* const first = static_cast<Index*>(tensor) + tile.offset_in(strides);
   const Triple pitch = in_memory_order(layout.lanes, strides.c, strides.h, strides.w);
   auto [outer, inner, run] = tile.extent(layout.lanes);
-  if (pitch[1] == run * pitch[2] && steps[1] == run * steps[2]) run *= std::exchange(inner, 1);
+  const auto carries_on = [&, &run = run](int axis) {
+    return pitch[axis] == run * pitch[2] && steps[axis] == run * steps[2];
+  };
+  if (carries_on(1)) run *= std::exchange(inner, 1);
+  if (inner == 1 && carries_on(0)) run *= std::exchange(outer, 1);
   for (int64_t i = 0; i < outer; ++i) {
     for (int64_t j = 0; j < inner; ++j, offsets += run) {
       store_run(offsets, run, origin + i * steps[0] + j * steps[1], steps[2],

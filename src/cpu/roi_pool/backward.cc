@@ -25,10 +25,12 @@ class RoiPoolBackward {
                        (regions_.batch * plane_ / 4 + regions_.box_count * regions_.bins()))),
         queue_(regions_, arena) {
     const int64_t share = ceil_div(regions_.batch * regions_.channels, slots_);
-    width_ = std::max<int64_t>(
-        1, std::min(
-               {kCacheLineOfChannels, regions_.channels, share,
-                static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(kMapBudget / plane_)))}));
+    width_ =
+        regions_.channels < kFewestChannelsForLanes
+            ? 1
+            : std::max<int64_t>(1, std::min({kCacheLineOfChannels, regions_.channels, share,
+                                             static_cast<int64_t>(std::bit_floor(
+                                                 static_cast<uint64_t>(kMapBudget / plane_)))}));
     sums_ = arena.take_per_slot<float>(slots_, (plane_ + 1) * width_);
     tiles_ = arena.take_per_slot<float>(slots_, tile_capacity(regions_, width_));
   }
@@ -72,11 +74,14 @@ class RoiPoolBackward {
       block_of_box(regions_, k, block).load_rows(data.grad_output, bin_rows, tile, block.count);
       const float* gradient = tile;
       for (int64_t y = bin_rows.begin; y < bin_rows.end; ++y) {
+        if (block.count == 1) {
+          for (int64_t x = 0; x < regions_.bins_x; ++x)
+            sums[indices[strides.cell(y, x)]] += *gradient++;
+          continue;
+        }
         for (int64_t x = 0; x < regions_.bins_x; ++x, gradient += block.count) {
-          if (block.count >= kFewestChannelsForLanes) {
-            next_gradient.next_bins(1);
-            next_indices.next_bins(1);
-          }
+          next_gradient.next_bins(1);
+          next_indices.next_bins(1);
           // Channels innermost: neighbouring bins often chose one cell, and would wait for each
           // other.
           const Index* const cell = indices + strides.cell(y, x);
