@@ -24,8 +24,8 @@ def _parse() -> argparse.Namespace:
         action=argparse.BooleanOptionalAction,
         help="time large and tiny problems too (default: unless operators or workloads are named)",
     )
-    add("--rounds", type=int, default=3, help="turns for each library (default: 3)")
-    add("--budget", type=float, default=0.1, help="seconds that end its turns (default: 0.1)")
+    add("--rounds", type=int, default=7, help="turns for each library (default: 7)")
+    add("--budget", type=float, default=0.3, help="seconds that end its turns (default: 0.3)")
     add(
         "--build",
         type=Path,
