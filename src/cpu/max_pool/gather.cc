@@ -13,10 +13,9 @@ namespace {
 constexpr int kStepVectors = kGatherStep / kLanes;
 
 template <int kVectors>
-HWY_INLINE std::array<FloatVec, kVectors> sum_terms(const Gather& job, const Terms& terms,
-                                                    int64_t place) {
-  std::array<FloatVec, kVectors> sums;
-  sums.fill(hn::Zero(Floats()));
+HWY_INLINE void sum_terms(const Gather& job, const Terms& terms, int64_t place,
+                          FloatVec (&sums)[kVectors]) {
+  for (FloatVec& sum : sums) sum = hn::Zero(Floats());
   for (const Term& term : terms.all()) {
     const IntVec tap = hn::Set(Ints(), term.tap);
     const int32_t* const choices = job.choices + (place + term.offset);
@@ -27,7 +26,6 @@ HWY_INLINE std::array<FloatVec, kVectors> sum_terms(const Gather& job, const Ter
       sums[v] = hn::Add(sums[v], hn::IfThenElseZero(hn::RebindMask(Floats(), chose), gradient));
     }
   }
-  return sums;
 }
 
 // The last step of a pixel overlaps the one before it instead of passing the end.
@@ -43,7 +41,8 @@ void write_pixels(const Gather job, T* to, const StridedMatrix pixels, int64_t l
       for (int64_t byte = 0; byte < kStep * int64_t{sizeof(T)}; byte += kLineBytes) {
         prefetch(to + c, look_ahead + byte);
       }
-      const auto sums = sum_terms<kVectors>(job, job.phases[phase], place + c);
+      FloatVec sums[kVectors];
+      sum_terms(job, job.phases[phase], place + c, sums);
       for (int v = 0; v < kVectors; ++v) store_narrow(Floats(), sums[v], to + c + v * kLanes);
     }
     if (++phase < job.phases.size()) continue;
@@ -63,12 +62,14 @@ void Gather::into_scratch(int64_t count, float* sums, const void* ahead,
     for (; fetched < (place + kGatherStep) * ahead_bytes; fetched += kLineBytes) {
       prefetch(ahead, fetched);
     }
-    const auto evens = sum_terms<kStepVectors>(job, job.phases[0], place);
+    FloatVec evens[kStepVectors];
+    sum_terms(job, job.phases[0], place, evens);
     if (job.phases.size() == 1) {
       for (int v = 0; v < kStepVectors; ++v) hn::Store(evens[v], d, sums + place + v * kLanes);
       continue;
     }
-    const auto odds = sum_terms<kStepVectors>(job, job.phases[1], place);
+    FloatVec odds[kStepVectors];
+    sum_terms(job, job.phases[1], place, odds);
     for (int v = 0; v < kStepVectors; ++v) {
       hn::StoreInterleaved2(evens[v], odds[v], d, sums + 2 * (place + v * kLanes));
     }

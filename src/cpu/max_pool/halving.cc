@@ -1,7 +1,6 @@
 #include "cpu/max_pool/halving.h"
 
 #include <algorithm>
-#include <array>
 #include <cstdint>
 
 #include "core/element.h"
@@ -62,7 +61,7 @@ class Cubes {
     for (int tap = 0; kPlanar && tap < kTaps; tap += 2) exchange_pairs(taps_[tap], taps_[tap + 1]);
   }
 
-  std::array<FloatVec, kTaps> taps_;
+  FloatVec taps_[kTaps];
   FloatVec best_;
 };
 

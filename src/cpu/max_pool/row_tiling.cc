@@ -57,8 +57,9 @@ TileShape pixel_shape(const Windows& windows, const RowNeeds& needs, int slots) 
   const int64_t rows = even_piece(h.out, std::max(held / (block * w.out), least_rows));
 
   // Threads that share pixels fetch each other's cache lines, so rows are cut first.
+  const int64_t slices = batch * d.out;
   const auto pieces_for = [&](int64_t tiles) {
-    return ceil_div(slots == 1 ? 1 : tiles, batch * d.out * ceil_div(channels, block));
+    return ceil_div(slots == 1 ? 1 : tiles, slices * ceil_div(windows.channels, block));
   };
   const int64_t most_bands = std::max<int64_t>(h.out / windows_to_dilute(h, 2), 1);
   if (pieces_for(slots) > most_bands) {

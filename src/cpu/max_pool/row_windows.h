@@ -2,7 +2,6 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <cstdint>
 
 #include "cpu/max_pool/slide.h"
@@ -33,7 +32,7 @@ class RowWindows {
   /// Where the windows from column `first` on have padding.
   struct Edge {
     /// For each tap: the highest key where it is real, and the lowest where it is padding.
-    std::array<Vec, kKernel> ceilings;
+    Vec ceilings[kKernel];
     Index first_real_tap;
 
     HWY_INLINE Edge(const Slide& job, int64_t first) {

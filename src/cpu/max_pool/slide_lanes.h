@@ -55,6 +55,10 @@ struct Best {
   hn::Vec<D> key;
   Index index;
 
+  // An implicit constructor would not be compiled for the target.
+  HWY_INLINE Best() : Best(hn::Zero(D()), hn::Zero(IndexTag())) {}
+  HWY_INLINE Best(hn::Vec<D> keys, Index indices) : key(keys), index(indices) {}
+
   static HWY_INLINE Index splat(int64_t value) {
     return hn::Set(IndexTag(), static_cast<hn::TFromD<IndexTag>>(value));
   }

@@ -57,7 +57,7 @@ class PixelRow {
   // Neighbouring windows that have the same real taps.
   HWY_INLINE void pool(const Slide& job, Range windows) {
     std::array<int64_t, kKernel> taps;
-    std::array<Index, kKernel> tap_indices;
+    Index tap_indices[kKernel];
     for (int tap = 0; tap < kKernel; ++tap) {
       const int64_t column = nearest_real(job.w, windows.begin, tap);
       taps[tap] = column * job.from_strides.w;
@@ -89,7 +89,7 @@ class PixelRow {
   }
 
   HWY_INLINE Maximum reduce(const From* first, const std::array<int64_t, kKernel>& taps,
-                            const std::array<Index, kKernel>& tap_indices) const {
+                            const Index* tap_indices) const {
     Maximum best;
     for (int tap = 0; tap < kKernel; ++tap) {
       if (tap >= kShared) prefetch(first + taps[tap], look_ahead_);
@@ -105,7 +105,7 @@ class PixelRow {
   int64_t kept_at_ = 0;
   std::array<const From*, kStride> fresh_;
   std::array<Kept*, kKernel> kept_;
-  std::array<Index, kKernel> row_indices_;
+  Index row_indices_[kKernel];
 };
 
 template <class Cells, bool kIndexed, int kKernel, int kStride>

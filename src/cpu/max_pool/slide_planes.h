@@ -38,8 +38,8 @@ HWY_NOINLINE void slide_down(const Slide& job, int64_t column) {
           .moved(Maximum::splat(row * row_step));
     };
     Maximum latest = reduce(0);
-    std::array<Maximum, Row::kShared> unfinished;
-    unfinished.fill(latest);
+    Maximum unfinished[std::max(Row::kShared, 1)];
+    for (Maximum& one : unfinished) one = latest;
     const auto share_latest = [&]() POOLKIT_INLINE_LAMBDA {
       for (int i = 0; i < Row::kShared; ++i) {
         unfinished[i] = i + 1 < Row::kShared ? unfinished[i + 1].or_else(latest) : latest;
@@ -100,7 +100,7 @@ HWY_NOINLINE void slide_across(const Slide& job) {
     for (int64_t window = -lead_windows(h); window < h.out; ++window) {
       const int64_t top = window * Row::kStride - h.pad;
       std::array<const typename Row::From*, Row::kKernel> rows;
-      std::array<typename Row::Index, Row::kKernel> row_indices;
+      typename Row::Index row_indices[Row::kKernel];
       for (int tap = 0; tap < Row::kKernel; ++tap) {
         const int64_t row = std::min(std::max<int64_t>(top + tap, 0), h.in - 1);
         rows[tap] = plane + row * width;
