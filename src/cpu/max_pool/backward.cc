@@ -94,9 +94,8 @@ class GatherFromIndices {
         slots_(useful_slots(problem.windows, slots)),
         lanes_(lanes_for(problem.windows, problem.grad_input)),
         bands_(tensors_of(problem), lanes_,
-               choose_whole_rows(
-                   problem.windows,
-                   {.lanes = lanes_, .vector = kLanes, .window_bytes = 4 * sizeof(float)}, slots_),
+               choose_whole_rows(problem.windows, GatherBands::row_needs(problem.windows, lanes_),
+                                 slots_),
                slots_, arena) {}
 
   void run(const MaxPoolBackwardProblem::Data& data, const RunContext& context) const {
@@ -192,7 +191,7 @@ KernelChoice<MaxPoolGradProblem> choose(const MaxPoolGradProblem& problem) {
     return kernel_of<WithNanFallback<Halving<Problem>, Exact, Problem>, Problem>(
         POOLKIT_KERNEL_NAME("halving"));
   }
-  // Empirical: each layout is quicker with its own frame.
+  // Empirical: after a slide, planes are quicker to scatter to, and pixels to gather.
   const bool slides = SlidingPool::accepts(input, Exact::kPurpose);
   const Lanes lanes = lanes_for(problem.windows, problem.x);
   if (slides && lanes == Lanes::kRow) {

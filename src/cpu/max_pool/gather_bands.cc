@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "core/parallel.h"
-#include "cpu/max_pool/row_tiling.h"
 #include "cpu/max_pool/tile_copy.h"
 #include "cpu/max_pool/tiling.h"
 #include "cpu/simd/matrix.h"
@@ -50,6 +49,11 @@ struct GatherBands::Band {
   Strides strides;
 };
 
+RowNeeds GatherBands::row_needs(const Windows& windows, Lanes lanes) {
+  constexpr int64_t kChoiceAndGradient = sizeof(int32_t) + sizeof(float);
+  return {lanes, kLanes, most_over_a_cell(windows.d) * kChoiceAndGradient};
+}
+
 bool GatherBands::accepts(const GradientTensors& tensors, Lanes lanes) {
   const Windows& windows = tensors.windows;
   const auto& [batch, channels, d, h, w] = windows;
@@ -59,7 +63,7 @@ bool GatherBands::accepts(const GradientTensors& tensors, Lanes lanes) {
   const bool fills_vectors = lanes == Lanes::kRow ? h.out * w.out >= kFewestPlanarWindows
                                                   : channels >= kLanes && tensors.grad_input.c == 1;
   return fills_vectors && is_plain(d) && is_plain(h) && is_plain(w) && h.stride <= kMostStride &&
-         w.stride <= kMostStride && fits_whole_rows(windows, lanes) &&
+         w.stride <= kMostStride && fits_whole_rows(windows, row_needs(windows, lanes)) &&
          windows.taps() <= kMostWindowsPerCell * d.stride * h.stride * w.stride &&
          most_over_a_cell(d) * most_over_a_cell(h) * most_over_a_cell(w) <= Terms::kMost;
 }

@@ -11,6 +11,7 @@
 #include "core/arena.h"
 #include "cpu/max_pool/gather.h"
 #include "cpu/max_pool/gradient_tensors.h"
+#include "cpu/max_pool/row_tiling.h"
 #include "cpu/max_pool/tile.h"
 #include "poolkit/executor.h"
 
@@ -22,6 +23,7 @@ class GatherBands {
   using LoadChoices =
       std::function<void(const Tile& tile, int32_t* choices, const Strides& strides, int slot)>;
 
+  static RowNeeds row_needs(const Windows& windows, Lanes lanes);
   static bool accepts(const GradientTensors& tensors, Lanes lanes);
 
   /// Tiles will be no larger than `shape`, which holds whole rows.

@@ -149,7 +149,8 @@ bool Halving<Problem>::accepts(const Problem& problem) {
   return widens_to_float32(problem.dtype) && (is_cut_into(d, 1) || is_cut_into(d, 2)) &&
          is_cut_into(h, 2) && is_cut_into(w, 2) &&
          (lanes == Lanes::kRow ? w.out : channels) >= kLanes && is_contiguous(lanes, problem.x) &&
-         has_fitting_tensors(problem, lanes);
+         has_fitting_tensors(problem, lanes) &&
+         fits_whole_rows(problem.windows, {.lanes = lanes, .vector = kLanes});
 }
 
 template <class Problem>

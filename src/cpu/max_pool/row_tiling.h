@@ -15,8 +15,8 @@ struct RowNeeds {
   int64_t window_bytes;
 };
 
-/// Whether the least of such tiles needs only reasonable scratch.
-bool fits_whole_rows(const Windows& windows, Lanes lanes);
+/// Whether such tiles need only reasonable scratch, and are small enough to share out.
+bool fits_whole_rows(const Windows& windows, const RowNeeds& needs);
 
 TileShape choose_whole_rows(const Windows& windows, const RowNeeds& needs, int slots);
 

@@ -86,7 +86,7 @@ HWY_NOINLINE void slide_across(const Slide& job) {
   const typename Row::Edge left(job, 0);
   const typename Row::Edge right(job, last);
   // The vectors between those two move left if the last of them would touch padding.
-  const int64_t inner_span = round_up(last - Row::kWidth, Row::kWidth);
+  const int64_t inner_span = round_up(last, Row::kWidth) - Row::kWidth;
   const int64_t inner_end = std::min(Row::kWidth + inner_span, windows_before_end(job.w));
   auto* const ring = reinterpret_cast<typename Maximum::Kept*>(job.kept_rows);
   const int64_t kept_pitch = inner_span / Row::kWidth + 2;

@@ -12,8 +12,6 @@
 namespace poolkit::cpu::POOLKIT_TARGET {
 namespace {
 
-// Empirical: planar rows of fewer windows are quicker joined end to end, as separable.h does.
-constexpr int64_t kFewestColumns = 4;
 // Empirical: how far to prefetch in memory that is read in order.
 constexpr int64_t kLookAhead = 3072;
 
@@ -30,6 +28,27 @@ bool can_slide_along(const WindowAxis& axis) {
 
 int64_t ring_size(const Windows& windows) { return windows.d.kernel > 1 ? windows.d.kernel : 0; }
 
+int64_t fields_for(Purpose purpose) { return purpose == Purpose::kValues ? 1 : 2; }
+
+// The ring, and the result unless it goes straight to the output.
+int64_t count_buffers(const Windows& windows, Lanes lanes, Purpose purpose, const Slider& slider) {
+  const bool has_short_rows = lanes == Lanes::kRow && windows.w.out < slider.vector;
+  return ring_size(windows) + (purpose != Purpose::kValues || has_short_rows ? 1 : 0);
+}
+
+RowNeeds needs_of(const Windows& windows, Lanes lanes, Purpose purpose, const Slider& slider) {
+  const int64_t buffers = count_buffers(windows, lanes, purpose, slider);
+  return {lanes, slider.vector, buffers * fields_for(purpose) * slider.cell_size};
+}
+
+// Empirical: separable.h is quicker where it can join short planar rows end to end, and where a row
+// of pixels is too short to repay setting it up.
+bool has_long_enough_rows(const Windows& windows, Lanes lanes, int64_t vector) {
+  const WindowAxis& w = windows.w;
+  if (lanes == Lanes::kRow) return w.in > 1 && (w.kernel > w.stride || w.out >= vector);
+  return windows.channels >= vector && w.out * ceil_div(windows.channels, vector) >= 6 * w.kernel;
+}
+
 bool lies_behind(const Tile& tile, const Tile& before) {
   return tile.depth == before.depth + 1 && tile.image == before.image &&
          tile.channels == before.channels && tile.rows == before.rows;
@@ -45,11 +64,11 @@ bool SlidingPool::accepts(const PoolInput& input, Purpose purpose) {
   }
   const Lanes lanes = lanes_for(input.windows, input.strides);
   const Slider slider = slider_for(input, purpose);
-  const bool fills_vectors =
-      lanes == Lanes::kRow ? w.out >= kFewestColumns && h.in > 1 : channels >= slider.vector;
-  const bool can_pass_row_ends = input.readable() > 0 && input.strides.h == w.in;
-  return slider.slide != nullptr && fills_vectors && is_contiguous(lanes, input.strides) &&
-         (lanes == Lanes::kChannels || can_pass_row_ends) && fits_whole_rows(input.windows, lanes);
+  const bool can_pass_row_ends = input.readable() > 0 && h.in > 1 && input.strides.h == w.in;
+  return slider.slide != nullptr && is_contiguous(lanes, input.strides) &&
+         (lanes == Lanes::kChannels || can_pass_row_ends) &&
+         has_long_enough_rows(input.windows, lanes, slider.vector) &&
+         fits_whole_rows(input.windows, needs_of(input.windows, lanes, purpose, slider));
 }
 
 SlidingPool::SlidingPool(const PoolInput& input, Purpose purpose, Point index_steps, int slots,
@@ -62,18 +81,11 @@ SlidingPool::SlidingPool(const PoolInput& input, Purpose purpose, Point index_st
       readable_(input.readable()) {
   const Windows& windows = input.windows;
   const bool planar = lanes_ == Lanes::kRow;
-  const int64_t fields = purpose == Purpose::kValues ? 1 : 2;
-  const bool keeps_result =
-      purpose != Purpose::kValues || (planar && windows.w.out < slider_.vector);
-  const int64_t buffers = ring_size(windows) + (keeps_result ? 1 : 0);
-  shape_ = choose_whole_rows(windows,
-                             {.lanes = lanes_,
-                              .vector = slider_.vector,
-                              .window_bytes = buffers * fields * slider_.cell_size},
-                             slots);
+  const int64_t fields = fields_for(purpose);
+  shape_ = choose_whole_rows(windows, needs_of(windows, lanes_, purpose, slider_), slots);
   const int64_t tile_bytes = (shape_.size() + slider_.vector) * slider_.cell_size;
   buffer_bytes_ = round_up(tile_bytes, Arena::kAlignment);
-  index_offset_ = buffers * buffer_bytes_;
+  index_offset_ = count_buffers(windows, lanes_, purpose, slider_) * buffer_bytes_;
   buffers_ = arena.take_per_slot<std::byte>(slots, fields * index_offset_);
   latest_ = arena.take_per_slot<std::optional<Tile>>(slots, 1);
   if (planar) {

@@ -19,11 +19,7 @@ bool raises_on_this_thread(const Body& body) {
   }
   body();
   const bool is_raised = std::fetestexcept(FE_INVALID) != 0;
-  if (was_raised) {
-    std::fesetexceptflag(&before, FE_INVALID);
-  } else if (is_raised) {
-    std::feclearexcept(FE_INVALID);
-  }
+  if (was_raised) std::fesetexceptflag(&before, FE_INVALID);
   return is_raised;
 }
 
@@ -57,7 +53,11 @@ void meet_a_nan() {
 bool has_nan_alarm() {
   static const bool works = [] {
     void (*const volatile opaque)() = meet_a_nan;
-    return raises_on_this_thread([&] { opaque(); });
+    std::fexcept_t before{};
+    std::fegetexceptflag(&before, FE_INVALID);
+    const bool is_raised = raises_on_this_thread([&] { opaque(); });
+    std::fesetexceptflag(&before, FE_INVALID);
+    return is_raised;
   }();
   return works;
 }

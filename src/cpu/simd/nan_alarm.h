@@ -25,7 +25,7 @@ HWY_INLINE V watched_min(V a, V b) {
 bool has_nan_alarm();
 
 /// Whether `job` raises the alarm, on this thread or on those of the executor that it is given.
-/// Other invalid operations raise it too. Every thread's own flag is left as it was.
+/// Other invalid operations raise it too. A flag that was already up does not count, and stays up.
 bool raises_nan_alarm(const Executor& executor, const std::function<void(const Executor&)>& job);
 
 POOLKIT_SIMD_END

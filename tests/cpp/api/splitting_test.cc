@@ -61,6 +61,17 @@ TEST(Splitting, MaxPoolingOfOneChannel) {
       {1, 1, 1, 1600, 1600}, {.kernel_size = {1, 3, 3}, .stride = {1}, .pad_before = {0, 1, 1}});
 }
 
+TEST(Splitting, MaxPoolingOfOneLongRow) {
+  const Tensor x = zeros(describe(DType::kFloat32, {1, 1, 2, 2'000'000}));
+  for_each_target([&] {
+    const MaxPoolPlan plan(x.desc(), {.kernel_size = {2, 2}});
+    Tensor out(plan.output());
+    EXPECT_EQ(kCores, threads_of(plan, [&](const RunContext& context) {
+                plan.run(x.data(), out.data(), nullptr, context);
+              }));
+  });
+}
+
 TEST(Splitting, AFewBoxesOnOneChannel) {
   const Tensor x = zeros(describe(DType::kFloat32, {1, 1, 512, 512}));
   Tensor boxes = zeros(describe(DType::kFloat32, {2, 5}));

@@ -58,7 +58,7 @@ TEST(SmallWindows, HaveKernelsOfTheirOwn) {
     for (const Layout layout : kDenseLayouts) {
       for (const auto [kernel, stride] : kSquares) {
         const Case c =
-            dense_case(DType::kFloat16, layout, {1, 32, 2, 32, 32},
+            dense_case(DType::kFloat16, layout, {1, 32, 2, 32, 64},
                        {.kernel_size = {1, kernel, kernel}, .stride = {1, stride, stride}});
         const MaxPoolOptions indexed = c.with(IndexKind::kWindow);
         expect_kernel(MaxPoolPlan(c.x(), c.options), "sliding");
@@ -91,9 +91,10 @@ TEST(SmallWindows, PlanesOfEveryWidth) {
 TEST(SmallWindows, PixelsOfEverySize) {
   Random random(2);
   for (int64_t channels = 1; channels <= 140 && !HasFailure(); ++channels) {
-    check_all_kernels(random_square_case(random, channels, random.integer(1, 7),
-                                         random.integer(1, 7), Layout::kChannelsLast),
-                      random);
+    check_all_kernels(
+        random_square_case(random, channels, random.integer(1, 7),
+                           random.integer(1, 7) + 300 / (channels + 4), Layout::kChannelsLast),
+        random);
   }
 }
 
@@ -129,7 +130,7 @@ TEST(SmallWindows, ThatHalveTheInput) {
 // A sum starts from zero, even that of one window.
 TEST(SmallWindows, GiveNoNegativeZero) {
   for (const int64_t kernel : {2, 3}) {
-    const Case c = dense_case(DType::kFloat32, Layout::kChannelsLast, {1, 16, 2, 4, 4},
+    const Case c = dense_case(DType::kFloat32, Layout::kChannelsLast, {1, 64, 2, 4, 12},
                               {.kernel_size = {1, kernel, kernel}, .stride = {1, 2, 2}});
     const TestTensor grad_output = filled(c.out(c.dtype).shape, -0.0).as(c.out(c.dtype));
     for_each_target([&] {
@@ -183,7 +184,7 @@ void check_a_nan_in_each_cell(const Case& c) {
   const TestTensor grad_output = ramp(c.out(c.dtype).shape).as(c.out(c.dtype));
   const bool has_gradient = c.options.kernel_size[1] == 2;
   // Every cell of a plane, and a varying few of each pixel's channels.
-  for (size_t at = 0; at < count && !testing::Test::HasFailure(); at += c.shape[1] > 1 ? 7 : 1) {
+  for (size_t at = 0; at < count && !testing::Test::HasFailure(); at += c.shape[1] > 1 ? 37 : 1) {
     SCOPED_TRACE(testing::Message() << c << ", NaN at " << at);
     std::vector<double> values(count, 1);
     values[at] = std::numeric_limits<double>::quiet_NaN();
@@ -206,7 +207,7 @@ TEST(SmallWindows, NoticeALoneNanAnywhere) {
             dense_case(DType::kFloat32, Layout::kPlanar, {1, 1, 1, kernel, width}, options));
       }
       check_a_nan_in_each_cell(
-          dense_case(DType::kFloat32, Layout::kChannelsLast, {1, 17, 1, 6, 6}, options));
+          dense_case(DType::kFloat32, Layout::kChannelsLast, {1, 65, 1, kernel, 12}, options));
     }
   }
 }
@@ -228,6 +229,34 @@ TEST(SmallWindows, NoticeANanOnAnyThread) {
              Workspace(plan, {.slots = 4, .launch = on_another_thread}));
     EXPECT_TRUE(std::isnan(out.values().back()));
   });
+}
+
+// A false alarm would give the right result, from a second kernel and so a second launch.
+TEST(SmallWindows, RaiseNoAlarmWithoutANan) {
+  const auto counting = [](void* launches, int count, Executor::Work work, void* argument) {
+    ++*static_cast<int*>(launches);
+    for (int slot = 0; slot < count; ++slot) work(argument, slot);
+  };
+  for (const Layout layout : kDenseLayouts) {
+    for (const auto [kernel, stride] : kSquares) {
+      const Case c = dense_case(DType::kFloat32, layout, {1, 16, 64, 80},
+                                {.kernel_size = {kernel, kernel}, .stride = {stride}});
+      SCOPED_TRACE(testing::Message() << c);
+      const TestTensor x = Random(8).tensor(c.x());
+      static_cast<float*>(x.data())[0] = std::numeric_limits<float>::infinity();
+      static_cast<float*>(x.data())[16] = -std::numeric_limits<float>::infinity();
+      for_each_target([&] {
+        int launches = 0;
+        const MaxPoolPlan plan(c.x(), c.options);
+        const Workspace workspace(plan, {.slots = 2, .launch = counting, .context = &launches});
+        const RunContext context = workspace;
+        std::ranges::fill(context.workspace, std::byte{0xFF});  // NaN
+        std::feraiseexcept(FE_INVALID);
+        plan.run(x.data(), TestTensor(plan.output()).data(), nullptr, context);
+        EXPECT_EQ(launches, 1);
+      });
+    }
+  }
 }
 
 TEST(SmallWindows, LeaveTheCallersInvalidFlagAsItWas) {

@@ -44,6 +44,14 @@ TEST(MaxPoolWorkspace, DoesNotGrowWithTheInput) {
                     {.kernel_size = {3, 3, 3}, .stride = {1}, .pad_before = {1}});
 }
 
+TEST(MaxPoolWorkspace, IsBoundedForWideVolumes) {
+  for (const int64_t width : {128, 256, 512}) {
+    expect_all_within(5, {1, 90, 4, 16, width},
+                      {.kernel_size = {3, 5, 5}, .stride = {1}, .padding = Padding::kSame});
+    expect_all_within(5, {1, 90, 4, 16, width}, {.kernel_size = {3, 3, 3}, .stride = {2}});
+  }
+}
+
 TEST(MaxPoolWorkspace, IsBoundedForHugeWindows) {
   expect_all_within(17, {1, 16, 512, 512}, {.kernel_size = {257, 257}, .stride = {1}});
   expect_all_within(4, {1, 64, 257, 257}, {.kernel_size = {257, 257}, .stride = {1}});
