@@ -80,7 +80,7 @@ HWY_INLINE void with_cell_shape(int64_t pitch, const Visit& visit) {
 struct BlockOfTensor {
   DType dtype;
   Strides strides;
-  int64_t width;
+  int64_t height, width;
   int64_t image;
   ChannelBlock block;
 
@@ -126,11 +126,11 @@ struct BlockOfTensor {
 /// `map` counts as QueuedBox::map does.
 inline BlockOfTensor block_of_map(const Regions& regions, int64_t map, ChannelBlock block) {
   const FeatureMap& level = regions.maps[map / regions.batch];
-  return {regions.dtype, level.strides, level.width, map % regions.batch, block};
+  return {regions.dtype, level.strides, level.height, level.width, map % regions.batch, block};
 }
 
 inline BlockOfTensor block_of_box(const Regions& regions, int64_t k, ChannelBlock block) {
-  return {regions.dtype, regions.pooled, regions.bins_x, k, block};
+  return {regions.dtype, regions.pooled, regions.bins_y, regions.bins_x, k, block};
 }
 
 /// The bin rows of a box that a kernel holds at once. Empirical: about the L1 cache, but at least

@@ -22,6 +22,18 @@ bool any_nan(D d, const float* values, int64_t count) {
   return !hn::AllFalse(d, found);
 }
 
+// Such a block already looks like packed rows. Empirical: a copy, which is kinder to the cache,
+// pays only if the boxes are enough to cover the map.
+bool is_better_in_place(const BlockOfTensor& source, BoxRun boxes) {
+  if (source.dtype != DType::kFloat32 || source.strides.c != 1 ||
+      source.block.count % kLanes != 0) {
+    return false;
+  }
+  int64_t cells = 0;
+  for (const QueuedBox& box : boxes) cells = saturating_add(cells, box.footprint.area());
+  return cells <= source.height * source.width;
+}
+
 }  // namespace
 
 PackedRows::PackedRows(const void* map, const BlockOfTensor& source, BoxRun boxes, bool find_nan,
@@ -32,7 +44,8 @@ PackedRows::PackedRows(const void* map, const BlockOfTensor& source, BoxRun boxe
       rows_(rows),
       ring_rows_(tallest(boxes)),
       stretch_shift_(stretch_shift_for(source.width)),
-      find_nan_(find_nan) {
+      find_nan_(find_nan),
+      in_place_(!find_nan && is_better_in_place(source, boxes)) {
   int64_t cleared = 0;
   for (const QueuedBox& box : boxes) {
     const auto [box_rows, columns] = box.footprint;
@@ -47,6 +60,10 @@ PackedRows::PackedRows(const void* map, const BlockOfTensor& source, BoxRun boxe
 }
 
 void PackedRows::pack(int64_t row) {
+  if (in_place_) {
+    rows_[row] = {0, static_cast<const float*>(map_) + source_.cells(row, {}).offset};
+    return;
+  }
   const int64_t pitch = source_.block.pitch();
   float* const cells = ring_ + row % ring_rows_ * scratch_row_pitch(width(), pitch);
   for (uint64_t left = rows_[row].unpacked; left != 0;) {

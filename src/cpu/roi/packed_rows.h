@@ -36,6 +36,9 @@ class PackedRows {
 
   int64_t width() const { return source_.width; }
 
+  /// Floats from one cell to the next. Unless it looks for NaN, this may read a map where it is.
+  int64_t cell_pitch() const { return in_place_ ? source_.strides.w : source_.block.pitch(); }
+
   /// Whether anything packed so far was NaN, if the constructor was asked to look.
   bool has_nan() const { return has_nan_; }
 
@@ -49,6 +52,7 @@ class PackedRows {
   int64_t ring_rows_;
   int stretch_shift_;
   bool find_nan_;
+  bool in_place_;
   bool has_nan_ = false;
 };
 

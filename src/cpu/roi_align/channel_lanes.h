@@ -13,8 +13,8 @@ POOLKIT_SIMD_BEGIN
 /// Writes the bins of `bin_rows` to `tile`, one cell of Shape after another.
 template <class Shape, RoiAlignMode kMode>
 HWY_NOINLINE void align_channel_lanes(const PerBin<RowSample> ys, const SampleTable xs,
-                                      const BinValue<kMode> value, Range bin_rows,
-                                      BinPrefetch& result, float* tile) {
+                                      int64_t cell_pitch, const BinValue<kMode> value,
+                                      Range bin_rows, BinPrefetch& result, float* tile) {
   const Floats d;
   BinPrefetch prefetch = result;
   for (int64_t bin_y = bin_rows.begin; bin_y < bin_rows.end; ++bin_y) {
@@ -31,16 +31,16 @@ HWY_NOINLINE void align_channel_lanes(const PerBin<RowSample> ys, const SampleTa
         for (const Sample<float>& x : x_samples) {
           const Corners weights = corner_weights(
               top_weight, bottom_weight, hn::Set(d, x.low_weight), hn::Set(d, x.high_weight));
-          const float* const top_left = y.top + x.low * Shape::kPitch;
-          const float* const top_right = y.top + x.high * Shape::kPitch;
-          const float* const bottom_left = y.bottom + x.low * Shape::kPitch;
-          const float* const bottom_right = y.bottom + x.high * Shape::kPitch;
+          const float* const top_left = y.top + x.low * cell_pitch;
+          const float* const top_right = y.top + x.high * cell_pitch;
+          const float* const bottom_left = y.bottom + x.low * cell_pitch;
+          const float* const bottom_right = y.bottom + x.high * cell_pitch;
           for (int v = 0; v < Shape::kVectors; ++v) {
             const int64_t at = v * kLanes;
             sums[v] =
                 value.add_sample(sums[v], weights,
-                                 {hn::Load(d, top_left + at), hn::Load(d, top_right + at),
-                                  hn::Load(d, bottom_left + at), hn::Load(d, bottom_right + at)});
+                                 {hn::LoadU(d, top_left + at), hn::LoadU(d, top_right + at),
+                                  hn::LoadU(d, bottom_left + at), hn::LoadU(d, bottom_right + at)});
           }
         }
       }

@@ -73,7 +73,8 @@ class RoiAlign {
         if constexpr (std::is_same_v<Shape, LoneChannel>) {
           align_bin_lanes(ys, lanes, value, bin_rows, tile);
         } else {
-          align_channel_lanes<Shape>(ys, xs, value, bin_rows, prefetch, tile);
+          align_channel_lanes<Shape>(ys, xs, task.rows.cell_pitch(), value, bin_rows, prefetch,
+                                     tile);
         }
       });
       result.store_rows(tile, pitch, out, bin_rows);

@@ -65,9 +65,10 @@ class RoiPoolBackward {
         static_cast<const Index*>(data.indices) + strides.plane(k, block.first);
     BinPrefetch next_gradient(data.grad_output, block_of_box(regions_, next_k, block),
                               regions_.bins());
-    BinPrefetch next_indices(data.indices,
-                             {problem_.index_dtype, strides, regions_.bins_x, next_k, block},
-                             regions_.bins());
+    BinPrefetch next_indices(
+        data.indices,
+        {problem_.index_dtype, strides, regions_.bins_y, regions_.bins_x, next_k, block},
+        regions_.bins());
     const int64_t tile_rows = bin_rows_per_tile(regions_, width_);
     for (int64_t top = 0; top < regions_.bins_y; top += tile_rows) {
       const Range bin_rows{top, std::min(top + tile_rows, regions_.bins_y)};

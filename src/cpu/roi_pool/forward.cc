@@ -46,8 +46,8 @@ class RoiPool {
 
     const int64_t pitch = task.block.pitch();
     const BlockOfTensor result = block_of_box(regions_, task.k, task.block);
-    const BlockOfTensor indices{problem_.index_dtype, problem_.indices, regions_.bins_x, task.k,
-                                task.block};
+    const BlockOfTensor indices{problem_.index_dtype, problem_.indices, regions_.bins_y,
+                                regions_.bins_x,      task.k,           task.block};
     BinPrefetch prefetch(data.out, result, regions_.bins());
     for (int64_t bin_y = task.bin_rows.begin; bin_y < task.bin_rows.end; bin_y += tile_rows_) {
       tile.bin_rows = {bin_y, std::min(bin_y + tile_rows_, task.bin_rows.end)};

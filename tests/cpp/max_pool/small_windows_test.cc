@@ -9,6 +9,7 @@
 #include <limits>
 #include <string_view>
 #include <thread>
+#include <utility>
 #include <vector>
 
 #include "max_pool/checks.h"
@@ -232,7 +233,7 @@ TEST(SmallWindows, NoticeANanOnAnyThread) {
 }
 
 // A false alarm would give the right result, from a second kernel and so a second launch.
-TEST(SmallWindows, RaiseNoAlarmWithoutANan) {
+TEST(SmallWindows, RaiseTheAlarmOnlyForANan) {
   const auto counting = [](void* launches, int count, Executor::Work work, void* argument) {
     ++*static_cast<int*>(launches);
     for (int slot = 0; slot < count; ++slot) work(argument, slot);
@@ -243,6 +244,7 @@ TEST(SmallWindows, RaiseNoAlarmWithoutANan) {
                                 {.kernel_size = {kernel, kernel}, .stride = {stride}});
       SCOPED_TRACE(testing::Message() << c);
       const TestTensor x = Random(8).tensor(c.x());
+      const TestTensor nans = filled(c.shape, std::numeric_limits<double>::quiet_NaN()).as(c.x());
       static_cast<float*>(x.data())[0] = std::numeric_limits<float>::infinity();
       static_cast<float*>(x.data())[16] = -std::numeric_limits<float>::infinity();
       for_each_target([&] {
@@ -251,9 +253,13 @@ TEST(SmallWindows, RaiseNoAlarmWithoutANan) {
         const Workspace workspace(plan, {.slots = 2, .launch = counting, .context = &launches});
         const RunContext context = workspace;
         std::ranges::fill(context.workspace, std::byte{0xFF});  // NaN
+        const auto launches_on = [&](const TestTensor& input) {
+          plan.run(input.data(), TestTensor(plan.output()).data(), nullptr, context);
+          return std::exchange(launches, 0);
+        };
         std::feraiseexcept(FE_INVALID);
-        plan.run(x.data(), TestTensor(plan.output()).data(), nullptr, context);
-        EXPECT_EQ(launches, 1);
+        EXPECT_EQ(launches_on(x), 1);
+        EXPECT_EQ(launches_on(nans), 2);
       });
     }
   }
