@@ -66,8 +66,7 @@ int64_t ForwardSweep::width_that_fits(BoxRun run) const {
   const int64_t map_width = regions_.maps[run.front().map / regions_.batch].width;
   const int64_t rows = tallest(run);
   const auto floats = [&](int64_t pitch) { return rows * scratch_row_pitch(map_width, pitch); };
-  // Empirical: a block beyond the usual pays only while its ring stays close to the L2 cache.
-  int64_t width = floats(width_) > kMapBudget / 4 ? std::min(width_, kUsualBlock) : width_;
+  int64_t width = width_;
   while (width > kLanes && floats(width) > ring_floats_) width = round_up(width / 2, kLanes);
   return floats(width) <= ring_floats_ ? width : 1;
 }

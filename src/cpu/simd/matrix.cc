@@ -57,9 +57,15 @@ void copy_rows(D d, Rows<const From> from, Rows<To> to, int64_t rows, int64_t co
     if (columns < kWidth) return copy_rows(hn::Half<D>(), from, to, rows, columns);
   }
   const int64_t last = columns - kWidth;
+  // Empirical: the hardware does not fetch ahead through short rows that lie far apart.
+  constexpr int64_t kSize = sizeof(From);
+  const int64_t bytes_to_fetch = from.pitch > 2 * columns && rows > 1 ? columns * kSize : 0;
+  const int64_t ahead = bytes_to_fetch > 0 ? 8 * from.pitch * kSize : 0;
   for (int64_t row = 0; row < rows; ++row) {
     const From* const source = from.at(row, 0);
     To* const target = to.at(row, 0);
+    for (int64_t byte = 0; byte < bytes_to_fetch; byte += kLineBytes)
+      prefetch(source, ahead + byte);
     for (int64_t i = 0; i < last; i += kWidth) write(d, read(d, source + i), target + i);
     write(d, read(d, source + last), target + last);
   }
