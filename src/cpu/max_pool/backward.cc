@@ -23,10 +23,6 @@ GradientTensors tensors_of(const Problem& problem) {
   return {problem.windows, problem.dtype, problem.grad_output, problem.grad_input};
 }
 
-PoolInput input_of(const MaxPoolGradProblem& problem) {
-  return {problem.windows, problem.dtype, problem.x};
-}
-
 // Tiles of windows that keep nothing but themselves in scratch.
 TileShape scatter_shape(const Windows& windows, Lanes lanes, int slots) {
   const Windows points{windows.batch,

@@ -10,10 +10,6 @@
 namespace poolkit::cpu::POOLKIT_TARGET {
 namespace {
 
-PoolInput input_of(const MaxPoolProblem& problem) {
-  return {problem.windows, problem.dtype, problem.x};
-}
-
 // For values alone, the pool writes the output. With indices it writes scratch, from which any
 // layout can be served.
 template <class Pool, Purpose kPurpose>

@@ -23,6 +23,11 @@ struct PoolInput {
   }
 };
 
+template <class Problem>
+PoolInput input_of(const Problem& problem) {
+  return {problem.windows, problem.dtype, problem.x};
+}
+
 enum class Purpose { kValues, kIndices, kIndicesInScanOrder };
 
 /// Dense copies of a tile, each followed by room for a vector.

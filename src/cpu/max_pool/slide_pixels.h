@@ -20,6 +20,10 @@ class PixelRow {
   static constexpr int64_t kWidth = Maximum::kWidth;
   static constexpr int kShared = kKernel - kStride;
 
+  static int64_t vectors_in_row(const Slide& job) {
+    return job.w.out * ceil_div(job.channels, kWidth);
+  }
+
   static HWY_NOINLINE void slide(const Slide& job, int64_t window) {
     PixelRow row(job, window);
     const WindowAxis& w = job.w;
@@ -43,14 +47,14 @@ class PixelRow {
   HWY_INLINE PixelRow(const Slide& job, int64_t window)
       : cells_(job.dtype),
         look_ahead_(job.look_ahead),
-        to_(reinterpret_cast<To*>(job.to.first) + std::max<int64_t>(window, 0) * job.to.strides.h) {
-    const int64_t kept_pitch = job.w.out * ceil_div(job.channels, kWidth);
+        to_(job.to.plane<To>(0) + std::max<int64_t>(window, 0) * job.to.strides.h) {
+    const int64_t kept_pitch = vectors_in_row(job);
     for (int tap = 0; tap < kKernel; ++tap) {
       const int64_t row = nearest_real(job.h, window, tap);
       row_indices_[tap] = Maximum::splat((row - job.h.cell(window, 0)) * job.index_steps.h);
       kept_[tap] = reinterpret_cast<Kept*>(job.kept_rows) + row % std::max(kShared, 1) * kept_pitch;
       if (tap < kShared) continue;
-      fresh_[tap - kShared] = reinterpret_cast<const From*>(job.from) + row * job.from_strides.h;
+      fresh_[tap - kShared] = job.plane<From>(0) + row * job.from_strides.h;
     }
   }
 
@@ -111,7 +115,7 @@ class PixelRow {
 template <class Cells, bool kIndexed, int kKernel, int kStride>
 void slide_pixels(const Slide& job) {
   using Row = PixelRow<Cells, kIndexed, kKernel, kStride>;
-  clear_kept_row<Row>(job, job.w.out * ceil_div(job.channels, Row::kWidth));
+  clear_kept_row<Row>(job, Row::vectors_in_row(job));
   for (int64_t window = -lead_windows(job.h); window < job.h.out; ++window) Row::slide(job, window);
 }
 

@@ -51,6 +51,14 @@ void for_each_matrix(const Tile& tile, const TileLayout& layout, const Strides& 
   }
 }
 
+void store_matrices(decltype(store_matrix)& store, const float* scratch, const Tile& tile,
+                    const TileLayout& layout, void* tensor) {
+  for_each_matrix(tile, layout, tile.dense_strides(layout.lanes),
+                  [&](const StridedMatrix& matrix, int64_t offset, int64_t pitch) {
+                    store(scratch + offset, pitch, tensor, matrix);
+                  });
+}
+
 template <class Index>
 void load_index_matrix(const void* tensor, const StridedMatrix matrix, int32_t* to, int64_t pitch) {
   const Ints di;
@@ -148,18 +156,12 @@ void load_tile(const void* tensor, const TileLayout& layout, const Tile& tile, f
 }
 
 void store_tile(const float* scratch, const Tile& tile, const TileLayout& layout, void* tensor) {
-  for_each_matrix(tile, layout, tile.dense_strides(layout.lanes),
-                  [&](const StridedMatrix& matrix, int64_t offset, int64_t pitch) {
-                    store_matrix(scratch + offset, pitch, tensor, matrix);
-                  });
+  store_matrices(store_matrix, scratch, tile, layout, tensor);
 }
 
 void store_tile_exactly(const float* scratch, const Tile& tile, const TileLayout& layout,
                         void* tensor) {
-  for_each_matrix(tile, layout, tile.dense_strides(layout.lanes),
-                  [&](const StridedMatrix& matrix, int64_t offset, int64_t pitch) {
-                    store_matrix_exactly(scratch + offset, pitch, tensor, matrix);
-                  });
+  store_matrices(store_matrix_exactly, scratch, tile, layout, tensor);
 }
 
 void load_index_tile(const void* tensor, const TileLayout& layout, const Tile& tile,

@@ -25,12 +25,10 @@ class RoiPoolBackward {
                        (regions_.batch * plane_ / 4 + regions_.box_count * regions_.bins()))),
         queue_(regions_, arena) {
     const int64_t share = ceil_div(regions_.batch * regions_.channels, slots_);
-    width_ =
-        regions_.channels < kFewestChannelsForLanes
-            ? 1
-            : std::max<int64_t>(1, std::min({kCacheLineOfChannels, regions_.channels, share,
-                                             static_cast<int64_t>(std::bit_floor(
-                                                 static_cast<uint64_t>(kMapBudget / plane_)))}));
+    const auto planes_that_fit =
+        static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(kMapBudget / plane_)));
+    const int64_t widest = regions_.channels < kFewestChannelsForLanes ? 1 : kCacheLineOfChannels;
+    width_ = std::max<int64_t>(1, std::min({widest, regions_.channels, share, planes_that_fit}));
     sums_ = arena.take_per_slot<float>(slots_, (plane_ + 1) * width_);
     tiles_ = arena.take_per_slot<float>(slots_, tile_capacity(regions_, width_));
   }
