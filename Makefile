@@ -7,7 +7,7 @@ FUZZ_SECONDS ?= 600
 # Large downloads are kept outside the checkout.
 CACHE ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/poolkit
 FULL := $(CACHE)/full
-NEWEST_ONNXRUNTIME := $(CACHE)/newest-onnxruntime
+NEWEST := $(CACHE)/newest
 ONNXRUNTIME := $(CACHE)/onnxruntime-1.24.2
 ONEDNN := $(CACHE)/onednn-3
 HIGHWAY := $(CACHE)/highway-1.4
@@ -46,7 +46,7 @@ test: configured
 	.venv/bin/python -m pytest -q tests/python tests/cli
 
 # The slowest come first, for `make --jobs`.
-CHECKS := test-asan test-torch lint test-onnx test-tsan test-cuda test-install test-peers test-docs
+CHECKS := test-asan test-torch lint test-newest test-onnx test-tsan test-cuda test-install test-peers test-docs
 .PHONY: $(CHECKS)
 
 test-all: WERROR = ON
@@ -89,9 +89,9 @@ test-cuda: full-build
 test-onnx: full-build full-environment
 	$(call ctest,release) --tests-regex onnxruntime
 	$(FULL)/bin/python -m pytest -q tests/onnx
-	.venv/bin/uv pip install --quiet --python $(FULL) --target "$(NEWEST_ONNXRUNTIME)" --no-deps \
-	  -r requirements/newest-onnxruntime.txt
-	PYTHONPATH="$(NEWEST_ONNXRUNTIME):$(PYTHONPATH)" $(FULL)/bin/python -m pytest -q tests/onnx
+
+test-newest: full-build newest-environment
+	$(NEWEST)/bin/python -m pytest -q tests/torch tests/onnx
 
 # ---- Checks too slow or too large for CI ----
 
@@ -124,7 +124,8 @@ fuzz: clang-packages
 
 # ---- What the targets above stand on ----
 
-.PHONY: packages full-packages clang-packages environment full-environment configured full-build
+.PHONY: packages full-packages clang-packages configured full-build
+.PHONY: environment full-environment newest-environment
 
 packages:
 	@scripts/install-packages.sh g++ cmake ninja-build ccache libhwy-dev libgtest-dev \
@@ -144,10 +145,12 @@ environment: .venv/bin/pip
 	.venv/bin/pip install --quiet --disable-pip-version-check -r requirements/basic.txt
 
 # uv installs PyTorch's several gigabytes far sooner than pip.
-full-environment: environment
+.venv/bin/uv: | environment
 	.venv/bin/pip install --quiet --disable-pip-version-check uv
-	.venv/bin/uv venv --quiet --allow-existing --python .venv/bin/python "$(FULL)"
-	.venv/bin/uv pip install --python "$(FULL)" -r requirements/full.txt
+
+full-environment newest-environment: %-environment: .venv/bin/uv
+	.venv/bin/uv venv --quiet --allow-existing --python .venv/bin/python "$(CACHE)/$*"
+	.venv/bin/uv pip install --python "$(CACHE)/$*" -r requirements/$*.txt
 
 configured: environment
 	$(call configure,release)
