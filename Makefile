@@ -53,7 +53,7 @@ test-all: WERROR = ON
 test-all: $(CHECKS)
 
 bench: full-build full-environment
-	$(FULL)/bin/python -m bench.compare $(ARGS)
+	$(FULL)/bin/python -m bench operators $(ARGS)
 
 clean:
 	rm -rf build .venv
@@ -132,8 +132,7 @@ packages:
 	  python3-dev python3-venv
 
 full-packages: packages
-	@scripts/install-packages.sh git clang-format clang-tidy libomp-dev shellcheck \
-	  libbenchmark-dev nlohmann-json3-dev
+	@scripts/install-packages.sh git clang-format clang-tidy libomp-dev shellcheck
 
 clang-packages: packages
 	@scripts/install-packages.sh clang libomp-dev libclang-rt-dev

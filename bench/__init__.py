@@ -1,1 +1,1 @@
-"""poolkit's benchmarks. Run each from the repository's root, as ``python -m bench.<name>``."""
+"""poolkit's benchmarks. Run ``python -m bench`` from the repository's root."""

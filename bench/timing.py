@@ -1,4 +1,4 @@
-"""Times several libraries in one process, on equal terms. It needs Linux and glibc."""
+"""The timer: several calls in one process, on equal terms. It needs Linux and glibc."""
 
 import ctypes
 import gc
@@ -102,12 +102,13 @@ def interleave(
     turn_seconds: float = 0.01,
     budget_seconds: float = 1.0,
     before_turn: Callable[[Key], object] = lambda _: None,
+    is_hopeless: Callable[[Key, Mapping[Key, Timing]], bool] = lambda *_: False,
 ) -> dict[Key, Timing]:
     """Time calls that have each run once already, in turns, so that drift touches all alike.
 
     A turn starts when the previous library's workers have stopped spinning. Its first call wakes
     its own workers and is not counted; more follow for ``turn_seconds``. A call whose samples add
-    up to ``budget_seconds`` sits out the remaining rounds.
+    up to ``budget_seconds``, or that is hopeless after a round, sits out the remaining ones.
     """
     timings = {key: Timing() for key in calls}
     order = list(calls)
@@ -118,7 +119,7 @@ def interleave(
                 if sum(timings[key].samples) < budget_seconds:
                     before_turn(key)
                     timings[key].samples += _turn(calls[key], turn_seconds)
-            order.reverse()
+            order = [key for key in reversed(order) if not is_hopeless(key, timings)]
     finally:
         gc.enable()
     return timings

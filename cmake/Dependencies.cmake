@@ -1,6 +1,6 @@
 # Finds each dependency where it is installed, or else downloads a pinned release. To build without
 # a network from a source folder, pass -DFETCHCONTENT_SOURCE_DIR_<NAME>=<folder>, where NAME is
-# HIGHWAY, GOOGLETEST, BENCHMARK or JSON.
+# HIGHWAY or GOOGLETEST.
 include(FetchContent)
 
 # Sets <name>_SOURCE_DIR. The download is tried here first because FetchContent's own failure does
@@ -38,7 +38,7 @@ macro(poolkit_find_highway)
   endif()
 endmacro()
 
-# Defines the targets of a package that is needed only by tests or benchmarks.
+# Defines the targets of a package that is needed only by tests.
 macro(poolkit_find_or_build package name debian_package url)
   string(TOUPPER ${name} upper)
   if(NOT FETCHCONTENT_SOURCE_DIR_${upper})
@@ -53,12 +53,4 @@ endmacro()
 macro(poolkit_find_googletest)
   poolkit_find_or_build(GTest googletest libgtest-dev
     https://github.com/google/googletest/archive/refs/tags/v1.15.2.tar.gz)
-endmacro()
-
-macro(poolkit_find_benchmark_tools)
-  set(BENCHMARK_ENABLE_TESTING OFF)
-  poolkit_find_or_build(benchmark benchmark libbenchmark-dev
-    https://github.com/google/benchmark/archive/refs/tags/v1.9.1.tar.gz)
-  poolkit_find_or_build(nlohmann_json json nlohmann-json3-dev
-    https://github.com/nlohmann/json/archive/refs/tags/v3.11.3.tar.gz)
 endmacro()

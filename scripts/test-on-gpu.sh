@@ -28,8 +28,8 @@ python=$(realpath --no-symlinks "$python")
 for tool in cmake nvcc compute-sanitizer; do
   command -v "$tool" >/dev/null || die "$tool is not on PATH"
 done
-"$python" -c 'import nanobind, numpy, pytest, torch, torchvision' ||
-  die "$python needs nanobind, numpy, pytest, torch and torchvision"
+"$python" -c 'import ml_dtypes, nanobind, numpy, pytest, torch, torchvision' ||
+  die "$python needs ml_dtypes, nanobind, numpy, pytest, torch and torchvision"
 "$python" -c 'import sys, torch; sys.exit(not torch.cuda.is_available())' ||
   die "PyTorch sees no GPU"
 
@@ -61,7 +61,7 @@ for tool in memcheck racecheck initcheck synccheck; do
     "${device_tests[@]}" --gtest_filter='-*.OffsetsAre32Bit*'
 done
 step pytorch-tests 60 "$python" -m pytest -q tests/cuda
-step benchmark 90 "$python" -m bench.cuda_compare
+step benchmark 240 "$python" -m bench cuda --out $build/logs
 
 ((${#failed[@]} == 0)) || die "failed: ${failed[*]}"
 echo "All steps passed in $SECONDS s."

@@ -1,0 +1,41 @@
+"""One entry per operator: its inputs, our call, its floor and its peers' calls."""
+
+import json
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from bench.case import Case, Workload
+from bench.entries import max_pool, roi_align, roi_pool
+
+OPERATORS: dict[str, type[Case[Any]]] = {
+    "roi_align": roi_align.Forward,
+    "roi_align_backward": roi_align.Backward,
+    "multilevel_roi_align": roi_align.Pyramid,
+    "multilevel_roi_align_backward": roi_align.PyramidBackward,
+    "roi_pool": roi_pool.Forward,
+    "roi_pool_indices": roi_pool.Indices,
+    "roi_pool_backward": roi_pool.Backward,
+    "max_pool": max_pool.Forward,
+    "max_pool_indices_plane": max_pool.PlaneIndices,
+    "max_pool_indices_window": max_pool.WindowIndices,
+    "max_pool_backward_plane": max_pool.PlaneBackward,
+    "max_pool_backward_window": max_pool.WindowBackward,
+    "max_pool_training": max_pool.Training,
+    "max_pool3d_grad": max_pool.Grad3d,
+}
+
+
+def problems(
+    file: Path, operators: Sequence[str], names: Sequence[str] | None = None
+) -> Iterator[tuple[str, Workload]]:
+    """Pair each of the operators with its workloads in a file, or with those of some names."""
+    if unknown := [operator for operator in operators if operator not in OPERATORS]:
+        raise SystemExit(f"There is no operator {unknown[0]}, only {', '.join(OPERATORS)}.")
+    sections = json.loads(file.read_text())
+    for operator in operators:
+        entry = OPERATORS[operator]
+        for line in (line for section in entry.sections for line in sections.get(section, ())):
+            if not names or line["name"] in names:
+                fields: Any = {k: tuple(v) if isinstance(v, list) else v for k, v in line.items()}
+                yield operator, entry.workload_type(**fields)

@@ -1,0 +1,95 @@
+"""What the operators on boxes share."""
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+import poolkit
+from bench.case import Case, Run, Runs, Workload
+from bench.storage import Array, Shape
+
+
+@dataclass(frozen=True)
+class Regions(Workload):
+    """Boxes on a feature map, or on a pyramid whose first level has the shape `x`."""
+
+    boxes: int
+    box_size: tuple[float, float]
+    output_size: tuple[int, int]
+    spatial_scale: float
+    sampling_ratio: int = 0
+    aligned: bool = False
+    levels: int = 1
+
+    @property
+    def output_shape(self) -> Shape:
+        return (self.boxes, self.x[1], *self.output_size)
+
+    def batched(self, factor: int) -> "Regions":
+        return replace(self, x=super().batched(factor).x, boxes=self.boxes * factor)
+
+    @property
+    def image_size(self) -> tuple[int, int]:
+        """Height and width in the boxes' coordinates."""
+        return round(self.x[2] / self.spatial_scale), round(self.x[3] / self.spatial_scale)
+
+    @property
+    def shapes(self) -> list[Shape]:
+        """Of each level, finest first."""
+        return [(*self.x[:2], self.x[2] >> i, self.x[3] >> i) for i in range(self.levels)]
+
+    @property
+    def scales(self) -> list[float]:
+        """Of each level, finest first."""
+        return [self.spatial_scale / 2**level for level in range(self.levels)]
+
+    @property
+    def sampling(self) -> tuple[int, bool]:
+        """ROIAlign's last two arguments."""
+        return self.sampling_ratio, self.aligned
+
+    @cached_property
+    def rows(self) -> Array:
+        """The [K, 5] boxes, drawn as the workloads file describes."""
+        rng, count = np.random.default_rng(0), self.boxes
+        image = np.array(self.image_size[::-1])
+        side = np.exp(rng.uniform(np.log(self.box_size[0]), np.log(self.box_size[1]), count))
+        stretch = np.sqrt(2 ** rng.uniform(-1, 1, count))
+        half = np.column_stack([side * stretch, side / stretch]) / 2
+        centre = rng.random((count, 2)) * image
+        batch = rng.integers(self.x[0], size=count)
+        corners = [np.maximum(centre - half, 0), np.minimum(centre + half, image)]
+        return np.column_stack([batch, *corners]).astype(np.float32)
+
+    @cached_property
+    def touched_cells(self) -> int:
+        """How many cells of one channel any sample touches: those that get a gradient."""
+        ones = np.ones((self.boxes, 1, *self.output_size), np.float32)
+        shapes = [(batch, 1, *size) for batch, _, *size in self.shapes]
+        gradients = poolkit.multilevel_roi_align_backward(
+            ones, self.rows, shapes, self.scales, *self.sampling
+        )
+        return sum(int(np.count_nonzero(gradient)) for gradient in gradients)
+
+
+class RegionCase(Case[Regions]):
+    workload_type = Regions
+    pools_to_planar = in_torchvision = True
+
+    def draw(self) -> None:
+        self.boxes = self.storage.boxes(self.w.rows)
+        self.bins = self.w.spatial_scale, *self.w.output_size  # As torchvision takes them.
+
+    def bytes_to_read(self) -> int:
+        if self.is_gradient:
+            return int(self.grad.nbytes)
+        return int(self.w.touched_cells * self.w.x[1] * self.x.itemsize)
+
+    def from_planar(self, torch: Any, run: Run) -> Runs:
+        """Give torchvision's gradients, which are always planar, the layout of the maps."""
+        if self.storage.layout == "planar":
+            return {"direct": run}
+        layout = torch.channels_last
+        return {"via planar": lambda: [one.contiguous(memory_format=layout) for one in run()]}

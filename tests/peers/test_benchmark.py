@@ -1,0 +1,161 @@
+"""The benchmark's checks and arithmetic. No test here depends on how long anything takes."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+from bench import summary
+from bench.check import Disagreement, check, expected_results
+from bench.entries import OPERATORS
+from bench.entries.regions import Regions
+from bench.measure import Variant
+from bench.results import Growth, Results, Row, Time
+from bench.storage import Storage
+
+import poolkit
+
+ROOT = Path(__file__).parents[2]
+BUILD = Path(poolkit.__file__).parents[2]
+
+REGIONS = {
+    "name": "small",
+    "x": [2, 9, 32, 48],
+    "boxes": 12,
+    "box_size": [16, 150],
+    "output_size": [3, 4],
+    "spatial_scale": 0.25,
+}
+
+
+def windows(axes):
+    options = {"kernel": [3] * axes, "stride": [2] * axes, "padding": [1] * axes}
+    return [{"name": f"{axes}d", "x": [2, 9, *[8] * axes], "ceil_mode": True, **options}]
+
+
+@pytest.fixture
+def bench(tmp_path, monkeypatch):
+    """Runs a command on one small workload of each section, and gives the modules it imported."""
+    monkeypatch.setenv("OMP_NUM_THREADS", "1")  # Spinning workers crawl beside other checks.
+    file = tmp_path / "small.json"
+    sections = {f"max_pool{axes}d": windows(axes) for axes in (1, 2, 3)}
+    sections["roi_align"] = [REGIONS | {"aligned": True}]
+    sections["multilevel_roi_align"] = [REGIONS | {"levels": 2}]
+    sections["roi_pool"] = [REGIONS]
+    file.write_text(json.dumps(sections))
+
+    def run(flags, *more):
+        common = ["--file", file, "--rounds", "1", "--out", tmp_path]
+        command = [
+            sys.executable,
+            "-X",
+            "importtime",
+            "-m",
+            "bench",
+            *flags.split(),
+            *more,
+            *common,
+        ]
+        done = subprocess.run(command, cwd=ROOT, stderr=subprocess.PIPE, text=True)
+        assert done.returncode == 0, done.stderr[-3000:]
+        return {line.rpartition("|")[2].strip() for line in done.stderr.splitlines()}
+
+    return run
+
+
+def test_every_peer_is_checked_and_timed(bench, tmp_path):
+    flags = "operators --types float32 --threads 1 --no-scaling --heap 0.1 --operators"
+    assert "torch" in bench(flags, *OPERATORS, "--build", BUILD)
+
+    rows = Results.read(tmp_path / "results.json").rows
+    peers = {
+        "roi_align": {"pytorch", "onnxruntime", "openvino"},
+        "roi_pool": {"pytorch", "onnxruntime", "openvino"},
+        "max_pool": {"pytorch", "onnxruntime", "openvino", "onednn"},
+        "max_pool_indices_window": set(),
+        "max_pool_training": {"pytorch", "onednn"},
+        "max_pool3d_grad": {"pytorch", "onednn"},
+    }
+    assert {row.operator for row in rows} == set(OPERATORS)
+    for row in rows:
+        alone = row.operator.startswith("max_pool_backward") and row.workload == "1d"
+        expected = set() if alone else peers.get(row.operator, {"pytorch"})
+        assert set(row.times) == {"poolkit", "floor", *expected}
+    assert "MaxPool3DGrad against OpenVINO or oneDNN" in (tmp_path / "results.md").read_text()
+    assert "## ROIPooling backward, float32, one thread" in (tmp_path / "rows.md").read_text()
+    assert "ROIAlign backward" in (tmp_path / "speed.svg").read_text()
+
+
+def test_a_tuning_run_times_variants_and_loads_no_peer(bench, tmp_path):
+    best = poolkit.simd_target()
+    flags = f"operators --peers --no-floor --tiny --simd {best} none --offset 0 16 --threads 1"
+    filters = "--operators roi_pool_backward --types bfloat16 --layouts channels_last"
+    imported = bench(f"{flags} {filters} --heap 0.01", "--build", BUILD)
+    assert not imported & {"torch", "onnxruntime", "openvino", "matplotlib"}
+
+    results = Results.read(tmp_path / "results.json")
+    (row,) = results.rows
+    kernels = {name: time.configuration.partition("/")[0] for name, time in row.times.items()}
+    assert kernels == {"poolkit": best, f"{best}+16": best} | dict.fromkeys(
+        ["none", "none+16"], "reference"
+    )
+    assert len(results.tiny_call_seconds) == 4
+    assert "ROIPooling backward against none+16" in (tmp_path / "results.md").read_text()
+
+
+def test_the_cuda_command_rehearses_every_operator(bench, tmp_path):
+    bench("cuda --rehearse --types float32 --layouts channels_last --least-elements 30000")
+    tables = json.loads((tmp_path / "cuda.json").read_text())
+    assert {f"{entry.title}, float32, channels_last" for entry in OPERATORS.values()} < set(tables)
+
+
+@pytest.mark.parametrize("offset", [0, 16])
+def test_inputs_and_results_have_the_chosen_alignment(offset):
+    case = OPERATORS["roi_pool_indices"](Regions(**REGIONS), Storage(offset=offset))
+    results = Variant(poolkit.simd_target(), offset).plan(case, poolkit.get_num_threads()).run()
+    assert [array.ctypes.data % 64 for array in (case.x, *results)] == [offset] * 3
+
+
+@pytest.mark.parametrize(
+    ("operator", "type", "library", "error"),
+    [
+        ("roi_align", "float32", "pytorch", 1e-6),
+        ("roi_align", "float32", "openvino", 1e-2),
+        ("roi_align", "bfloat16", "poolkit", 1e-2),
+        ("roi_pool", "float32", "openvino", 1e-6),
+        ("roi_align_backward", "float32", "pytorch", 1e-2),
+        ("roi_align_backward", "float16", "poolkit", float("nan")),
+    ],
+)
+def test_one_wrong_value_stops_the_benchmark(operator, type, library, error):
+    case = OPERATORS[operator](Regions(**REGIONS), Storage(type))
+    (expected,) = expected_results(case)
+    actual = expected.copy()
+    check(case, library, [actual], [expected])
+    actual[1, 2, 1, 2] += error
+    with pytest.raises(
+        Disagreement, match=rf"{library} on {case.title},.*: 1 of \d+ values differ"
+    ):
+        check(case, library, [actual], [expected])
+
+
+def test_a_speed_up_is_over_the_faster_peer_of_each_row():
+    def row(layout, **seconds):
+        times = {name: Time(value, 1, "") for name, value in seconds.items()}
+        return Row("roi_align", "any", "float32", layout, 2, 0, 0, times)
+
+    rows = [
+        row("planar", poolkit=1, pytorch=400, onnxruntime=500),
+        row("channels_last", poolkit=2, pytorch=90, onnxruntime=2),
+    ]
+    (line,) = summary.against_peers(Results({}, 0, rows))
+    assert (line["Geometric mean"], line["Worst row"]) == (pytest.approx(20), 1)
+    assert "channels_last" in line["Which"]
+
+
+def test_results_saved_by_the_first_release_still_open(tmp_path):
+    growth = [{"title": "any", "layout": "planar", "ratio": 7.0, "limit": 11}]
+    saved = {"setting": {}, "cache_bytes": 0, "rows": [], "growth": growth, "tiny_call_seconds": {}}
+    (tmp_path / "results.json").write_text(json.dumps(saved))
+    assert Results.read(tmp_path / "results.json").growth == [Growth("any", "planar", 7.0)]
