@@ -43,7 +43,7 @@ demo: configured
 test: configured
 	cmake --build build/release
 	$(call ctest,release)
-	.venv/bin/python -m pytest -q tests/python tests/cli
+	.venv/bin/python -m pytest -q tests/python tests/cli tests/release/test_released_python.py
 
 # The slowest come first, for `make --jobs`.
 CHECKS := test-asan test-torch lint test-newest test-onnx test-tsan test-cuda test-install test-peers test-docs
@@ -78,7 +78,13 @@ test-tsan: export GTEST_FILTER = -OpenMp.*
 test-tsan: full-packages
 	$(call test_preset,tsan,$(ONE_SIMD_TARGET))
 
-test-torch test-peers test-docs test-install: test-%: full-build full-environment
+TORCH_TESTS := tests/torch tests/release/test_released_torch.py
+ONNX_TESTS := tests/onnx tests/release/test_released_onnx.py
+
+test-torch: full-build full-environment
+	$(FULL)/bin/python -m pytest -q $(TORCH_TESTS)
+
+test-peers test-docs test-install: test-%: full-build full-environment
 	$(FULL)/bin/python -m pytest -q tests/$*
 
 # The kernels run in an emulator on the host, and are compiled by nvcc if it is installed.
@@ -88,10 +94,10 @@ test-cuda: full-build
 
 test-onnx: full-build full-environment
 	$(call ctest,release) --tests-regex onnxruntime
-	$(FULL)/bin/python -m pytest -q tests/onnx
+	$(FULL)/bin/python -m pytest -q $(ONNX_TESTS)
 
 test-newest: full-build newest-environment
-	$(NEWEST)/bin/python -m pytest -q tests/torch tests/onnx
+	$(NEWEST)/bin/python -m pytest -q $(TORCH_TESTS) $(ONNX_TESTS)
 
 # ---- Checks too slow or too large for CI ----
 

@@ -9,8 +9,8 @@ file(GLOB portable_sources CONFIGURE_DEPENDS core/*.cc reference/*.cc ops/*.cc)
 add_library(poolkit ${portable_sources} cpu/dispatch.cc)
 add_library(poolkit::poolkit ALIAS poolkit)
 poolkit_compile_options(poolkit)
-set_target_properties(poolkit PROPERTIES VERSION ${PROJECT_VERSION}
-                                         SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR})
+# The SOVERSION does not follow the version, or a release would strand programs already linked.
+set_target_properties(poolkit PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0.1)
 target_compile_features(poolkit PUBLIC cxx_std_20)
 target_include_directories(poolkit
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>

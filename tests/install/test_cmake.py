@@ -31,8 +31,22 @@ def private_exports(run, prefix):
     ]
 
 
+def lost_exports(run, prefix):
+    (library,) = prefix.glob("lib*/**/libpoolkit.so.0.1")
+    symbols = run("nm", "--dynamic", "--defined-only", "--just-symbols", library)
+    return set((TESTS / "release/symbols.txt").read_text().split()) - set(symbols.split())
+
+
+def raise_version(source):
+    lists = source / "CMakeLists.txt"
+    text, count = re.subn(r"(project\(poolkit VERSION) \S+", r"\1 9.8.7", lists.read_text())
+    assert count == 1
+    lists.write_text(text)
+
+
 @pytest.mark.parametrize("shared", [False, True], ids=["static", "shared"])
-def test_find_package(run, source, tmp_path, shared):
+def test_find_package_for_the_first_release_takes_a_later_one(run, source, tmp_path, shared):
+    raise_version(source)
     build = source / "build/release"
     options = [f"-DBUILD_SHARED_LIBS={shared}", "-DBUILD_TESTING=OFF", "-DPOOLKIT_WERROR=ON"]
     run("cmake", "-S", source, "-B", build, *options)
@@ -45,8 +59,10 @@ def test_find_package(run, source, tmp_path, shared):
     prefix = (tmp_path / "installed").rename(tmp_path / "moved")
     assert consumer_output(run, f"-DCMAKE_PREFIX_PATH={prefix}") == EXPECTED
     assert run("consumer/acl_consumer").startswith("pooled: ")
-    assert ("libpoolkit.so" in run("ldd", "consumer/consumer")) == shared
+    assert "libpoolkit_acl.so.0 => " in run("ldd", "consumer/acl_consumer")
+    assert ("libpoolkit.so.0.1 => " in run("ldd", "consumer/consumer")) == shared
     if shared:
+        assert lost_exports(run, prefix) == set()
         assert private_exports(run, prefix) == []
 
 
