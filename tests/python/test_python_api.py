@@ -1,6 +1,7 @@
 """The package is whole: mirrored by the reference, documented, typed and versioned."""
 
 import inspect
+import sys
 from importlib import resources
 from pathlib import Path
 
@@ -23,6 +24,16 @@ def test_the_reference_mirrors_every_operator():
 @pytest.mark.parametrize("module", [poolkit, poolkit.cann, poolkit.reference])
 def test_everything_has_a_docstring(module):
     assert undocumented(module) == []
+
+
+@pytest.mark.parametrize(("name", "needed"), [("torch", "torch"), ("onnx", "onnxruntime")])
+def test_an_optional_part_says_what_it_lacks(name, needed, monkeypatch):
+    monkeypatch.delitem(vars(poolkit), name, raising=False)
+    for module in [module for module in sys.modules if module.startswith(f"poolkit.{name}")]:
+        monkeypatch.delitem(sys.modules, module)
+    monkeypatch.setitem(sys.modules, needed, None)
+    with pytest.raises(AttributeError, match=f"poolkit.{name} cannot be imported: .*{needed}"):
+        getattr(poolkit, name)
 
 
 def test_the_package_is_typed_and_has_the_projects_version():

@@ -74,6 +74,35 @@ class WithNamespace(Foreign):
         return types.SimpleNamespace(from_dlpack=lambda array: WithNamespace(np.from_dlpack(array)))
 
 
+class Unversioned(Foreign):
+    """Before DLPack 1.0, an export could not say that it is read-only."""
+
+    def __dlpack__(self, stream=None):
+        return self.array.__dlpack__()
+
+
+class Assignable(Unversioned):
+    def __getitem__(self, index):
+        return self.array[index]
+
+    def __setitem__(self, index, values):
+        self.array[index] = values
+
+
+class Immutable(Assignable):
+    """As a JAX array is."""
+
+    def __setitem__(self, index, values):
+        raise TypeError("arrays are immutable")
+
+
+class ExportsCopies(Foreign):
+    def __dlpack__(self, copy=None, **options):
+        if copy is False:
+            raise BufferError("it can only be copied")
+        return self.array.__dlpack__(copy=True, **options)
+
+
 @pytest.mark.parametrize("form", IN_PLACE | COPIED)
 def test_every_view_gives_the_result_of_its_dense_copy(form):
     x, boxes = map((IN_PLACE | COPIED)[form], (X, BOXES))
@@ -148,6 +177,47 @@ def test_out_of_a_pyramid_gradient_is_a_list():
 def test_out_that_cannot_be_written_is_refused(form, message):
     with pytest.raises(ValueError, match=message):
         poolkit.max_pool2d(X, 1, out=form(np.empty_like(X)))
+
+
+@pytest.mark.parametrize("kind", [Immutable, Unversioned, ExportsCopies])
+def test_an_array_that_may_be_immutable_is_read_but_not_written(kind):
+    values, indices = poolkit.max_pool2d(kind(X), 1, return_indices=True)
+    out, index_out = np.zeros_like(values), np.zeros_like(indices)
+    for call in (
+        lambda: poolkit.max_pool2d(X, 1, out=kind(out)),
+        lambda: poolkit.max_pool2d(X, 1, return_indices=True, out=(out, kind(index_out))),
+        lambda: poolkit.reference.max_pool2d_backward(X, indices, X.shape, 1, out=kind(out)),
+    ):
+        with pytest.raises(ValueError, match="is read-only"):
+            call()
+    assert not out.any() and not index_out.any()
+
+
+def test_an_array_that_takes_assignment_is_written_through_old_dlpack():
+    assert_array_equal(poolkit.max_pool2d(X, 1, out=Assignable(np.zeros_like(X))).array, X)
+
+
+@pytest.mark.parametrize("form", [np.float16, np.ndarray.tolist, Foreign])
+def test_every_roi_function_takes_one_array_of_boxes_an_image(form):
+    rows, per_image = BOXES[::-1], [form(BOXES[1:, 1:]), form(BOXES[:1, 1:])]
+    y, indices = poolkit.roi_pool(X, rows, 2, return_indices=True)
+    bins = {"pooled_h": 2, "pooled_w": 2, "spatial_scale_h": 1, "spatial_scale_w": 1}
+    for pool in (
+        lambda boxes: poolkit.roi_align(X, boxes, 2),
+        lambda boxes: poolkit.roi_align_backward(y, boxes, X.shape),
+        lambda boxes: poolkit.multilevel_roi_align([X], boxes, 2, [1]),
+        lambda boxes: poolkit.multilevel_roi_align_backward(y, boxes, [X.shape], [1]),
+        lambda boxes: poolkit.reference.roi_pool(X, boxes, 2),
+        lambda boxes: poolkit.roi_pool_backward(y, boxes, indices, X.shape),
+        lambda boxes: poolkit.cann.roi_align(X, boxes, 2, 2, 1),
+        lambda boxes: poolkit.cann.roi_pooling(X, boxes, **bins),
+    ):
+        assert_array_equal(pool(per_image), pool(rows), strict=True)
+
+
+def test_a_list_of_boxes_is_not_rounded_to_a_specifications_narrow_type():
+    with pytest.raises(ValueError, match="boxes has numbers that float16 would round"):
+        poolkit.cann.roi_align(X.astype(np.float16), [[0, 0.4999, 0, 1, 1]], 2, 2, 1)
 
 
 def test_out_may_not_overlap_the_input():

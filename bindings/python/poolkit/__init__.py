@@ -2,8 +2,12 @@
 
 The functions here take NumPy arrays, PyTorch tensors and other DLPack producers, and return the
 kind that went in. A bad value raises ValueError and a bad type TypeError, before anything is
-written. For autograd, import poolkit.torch.
+written. For autograd, use poolkit.torch.
 """
+
+import importlib
+from types import ModuleType
+from typing import TYPE_CHECKING
 
 from poolkit import _native, cann, reference
 from poolkit._call import Explanation, explain
@@ -32,6 +36,22 @@ from poolkit._settings import (
     simd_target,
     simd_targets,
 )
+
+if TYPE_CHECKING:
+    from poolkit import onnx as onnx
+    from poolkit import testing as testing
+    from poolkit import torch as torch
+else:
+
+    def __getattr__(name: str) -> ModuleType:
+        """Imports the optional parts on first use: their frameworks take seconds to load."""
+        if name not in ("onnx", "testing", "torch"):
+            raise AttributeError(f"module 'poolkit' has no attribute {name!r}")
+        try:
+            return importlib.import_module(f"poolkit.{name}")
+        except ImportError as error:  # So that hasattr() answers.
+            raise AttributeError(f"poolkit.{name} cannot be imported: {error}") from error
+
 
 __version__ = _native.version()
 

@@ -1,32 +1,17 @@
 """Borrows the memory of NumPy arrays and of other DLPack producers, and makes new ones."""
 
+import contextlib
 import functools
 import sys
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, Protocol
+from typing import Any, Protocol, cast
 
 import numpy as np
 
 from poolkit import _native
+from poolkit._boxes import NUMPY_JOINER
 from poolkit._native import Executor, Plan, TensorDesc
-
-
-class Operand(NamedTuple):
-    desc: TensorDesc
-    address: int
-    array: Any
-    #: What `address` points into, where that is not `array` itself: a copy, or a DLPack capsule.
-    owner: object = None
-
-    def written(self) -> Any:
-        """The caller's array, once a result is at `address`."""
-        if isinstance(self.owner, np.ndarray) and self.owner is not self.array:
-            self.array[...] = self.owner
-        return self.array
-
-
-def addresses_of(operands: Sequence[Operand | None]) -> list[int]:
-    return [operand.address if operand else 0 for operand in operands]
+from poolkit._operand import Operand, addresses_of
 
 
 class Library(Protocol):
@@ -49,12 +34,13 @@ def _name_of(dtype: np.dtype[Any]) -> str:
     return dtype.name  # NumPy builds it anew on each use, which takes microseconds.
 
 
-@functools.cache
-def _dtype_named(name: str) -> Any:
+def dtype_named(name: str) -> np.dtype[Any]:
     if name == "bfloat16":
-        import ml_dtypes
-
-        return np.dtype(ml_dtypes.bfloat16)
+        try:
+            import ml_dtypes
+        except ImportError:
+            raise ModuleNotFoundError("bfloat16 needs a package: pip install ml_dtypes") from None
+        return cast(np.dtype[Any], np.dtype(ml_dtypes.bfloat16))
     return np.dtype(name)
 
 
@@ -73,6 +59,17 @@ def borrow_numpy(name: str, array: np.ndarray[Any, Any], writable: bool) -> Oper
     return Operand(desc, memory.ctypes.data, array, memory)
 
 
+def _is_mutable(array: Any) -> bool:
+    """DLPack cannot always tell: before 1.0 it had no flag for it, and JAX still sets none."""
+    try:
+        if hasattr(array, "__setitem__"):
+            array[:0] = array[:0]
+            return True
+        return "dltensor_versioned" in repr(array.__dlpack__(max_version=(1, 0), copy=False))
+    except (TypeError, ValueError, RuntimeError, BufferError):
+        return False
+
+
 def borrow_dlpack(name: str, array: Any, writable: bool) -> Operand:
     device, cpu = array.__dlpack_device__()[0], 1
     if device != cpu:
@@ -81,17 +78,18 @@ def borrow_dlpack(name: str, array: Any, writable: bool) -> Operand:
             "on a GPU, pass a PyTorch tensor"
         )
     desc, address, owner = _native.import_dlpack(name, array)
-    if writable:
-        try:
+    if not writable:
+        return Operand(desc, address, array, owner)
+    if _is_mutable(array):
+        with contextlib.suppress(TypeError):
             desc, address, owner = _native.import_writable_dlpack(name, array)
-        except TypeError:
-            raise ValueError(f"{name} is read-only, but must be writable") from None
-    return Operand(desc, address, array, owner)
+            return Operand(desc, address, array, owner)
+    raise ValueError(f"{name} is read-only, but must be writable")
 
 
 class NumPy:
     def allocate(self, desc: TensorDesc, like: Any) -> Operand:
-        return self._empty(desc, _dtype_named(desc.dtype))
+        return self._empty(desc, dtype_named(desc.dtype))
 
     def run(
         self, plan: Plan, operands: Sequence[Operand | None], executor: Executor, like: Any
@@ -143,6 +141,27 @@ def borrow(name: str, array: Any, *, writable: bool = False) -> Operand:
         f"{name} is of type {type(array).__name__}, but must be a NumPy array, a PyTorch tensor "
         "or another array that supports DLPack"
     )
+
+
+def borrow_boxes(
+    name: str, boxes: Any, like: Any = None, *, columns: int = 5, dtype: str | None = None
+) -> Operand:
+    """Boxes of any form. A list goes to the device of the array `like`, and takes `dtype`."""
+    if not isinstance(boxes, list | tuple):
+        return borrow(name, boxes)
+    tensor = next(filter(_is_tensor, [like, *boxes[:1]]), None)
+    if tensor is None:
+        rows = NUMPY_JOINER.rows(name, boxes, columns)
+        typed = rows.astype(dtype_named(dtype)) if dtype else rows
+    else:
+        from poolkit._tensors import joiner_on
+
+        rows = joiner_on(tensor.device).rows(name, boxes, columns)
+        typed = rows.to(getattr(sys.modules["torch"], dtype)) if dtype else rows
+    # The kernels read boxes as float32, so only a narrower type would move them.
+    if typed.itemsize < 4 and (abs(typed - rows) > 0).any():
+        raise ValueError(f"{name} has numbers that {dtype} would round, but must not")
+    return borrow(name, typed)
 
 
 def library_of(array: Any) -> Library:

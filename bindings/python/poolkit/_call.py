@@ -6,13 +6,16 @@ it, `on_reference` the one in poolkit.reference, and `explain` stops after plann
 
 import functools
 import inspect
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, ParamSpec, TypeAlias, TypeVar, cast, get_args
+from typing import Any, Concatenate, Generic, ParamSpec, TypeAlias, TypeVar, cast, get_args
 
 from poolkit import _native
-from poolkit._arrays import Operand, borrow, library_of
+from poolkit._arguments import each, integer
+from poolkit._arrays import borrow, library_of
 from poolkit._native import Implementation, Plan, TensorDesc
+from poolkit._operand import Operand
 
 #: A NumPy array, a PyTorch tensor or another DLPack producer. Results are of the same kind.
 Array = TypeVar("Array")
@@ -22,6 +25,8 @@ Arguments = ParamSpec("Arguments")
 
 Descs: TypeAlias = Sequence[TensorDesc | None]
 Planner: TypeAlias = Callable[[Descs, Descs, Implementation], Plan]
+
+_UNTRACEABLE = "poolkit's plain functions cannot be traced, but those of poolkit.torch can"
 
 
 def _one_or_tuple(arrays: list[Any]) -> Any:
@@ -77,6 +82,19 @@ def borrow_gradient(name: str, out: Any, expected: TensorDesc) -> Operand:
     return operand
 
 
+def bins_of(grad_output: Operand, axes: int = 2) -> list[int]:
+    """The output_size of the ROI call that gave `grad_output` its shape."""
+    shape = grad_output.desc.shape
+    if len(shape) != axes + 2:
+        bins = ", ".join(["depth", "height", "width"][-axes:])
+        raise ValueError(f"grad_output has shape {shape}, but must be [K, C, {bins}]")
+    return shape[2:]
+
+
+def planar_gradient(name: str, shape: Any, grad_output: Operand) -> TensorDesc:
+    return grad_output.desc.planar_like(name, each(name, shape, integer))
+
+
 def gradient_call(
     planner: Planner, inputs: Sequence[Operand | None], gradient: TensorDesc, out: Any
 ) -> Call[Any]:
@@ -84,8 +102,25 @@ def gradient_call(
     return Call(planner, inputs, given, [gradient])
 
 
+def _untraced(function: Function) -> Function:
+    """torch.compile frees a tensor after its last use, even if its address is still needed."""
+    hidden: list[Callable[..., Any]] = []
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        dynamo = sys.modules.get("torch._dynamo")
+        # Another thread may be midway through importing it.
+        if not hidden and dynamo and hasattr(dynamo, "disable"):
+            hidden.append(dynamo.disable(function, reason=_UNTRACEABLE))
+            # Every function shares this code, which would be compiled again for each.
+            dynamo.eval_frame.skip_code(call.__code__)
+        return (hidden[0] if hidden else function)(*args, **kwargs)
+
+    return cast(Function, functools.wraps(function)(call))
+
+
 def _publish(prepare: Callable[..., Call[Any]], implementation: Implementation, module: str) -> Any:
     @functools.wraps(prepare)
+    @_untraced
     def run(*args: Any, **kwargs: Any) -> Any:
         return prepare(*args, **kwargs).run(implementation)
 
@@ -105,6 +140,25 @@ def operator(prepare: Callable[Arguments, Call[Result]]) -> Callable[Arguments, 
     return cast(Callable[Arguments, Result], _publish(prepare, Implementation.tuned, module))
 
 
+def operator_for_axes(
+    axes: int, prepare: Callable[Concatenate[int, Arguments], Call[Result]]
+) -> Callable[Arguments, Result]:
+    """One of a family: `_name_nd(axes, ...)` gives name2d(...), and fills in its docstring."""
+
+    def bound(*args: Arguments.args, **kwargs: Arguments.kwargs) -> Call[Result]:
+        return prepare(axes, *args, **kwargs)
+
+    signature = inspect.signature(prepare)
+    _, *parameters = signature.parameters.values()
+    vars(bound)["__signature__"] = signature.replace(parameters=parameters)
+    bound.__annotations__ = {p.name: p.annotation for p in parameters}
+    bound.__module__ = prepare.__module__
+    bound.__name__ = bound.__qualname__ = prepare.__name__[1:].replace("_nd", f"{axes}d")
+    spatial = ["L", "H, W", "D, H, W"][axes - 1]
+    bound.__doc__ = (prepare.__doc__ or "").format(axes=axes, spatial=spatial)
+    return operator(bound)
+
+
 def on_reference(function: Function) -> Function:
     prepare = vars(function)["__wrapped__"]
     return cast(Function, _publish(prepare, Implementation.reference, "poolkit.reference"))
@@ -122,6 +176,7 @@ class Explanation:
     output_shape: tuple[int, ...]
 
 
+@_untraced
 def explain(function: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Explanation:
     """Plans `function(*args, **kwargs)` without running it or allocating its result.
 

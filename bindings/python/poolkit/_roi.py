@@ -7,21 +7,22 @@ import numpy as np
 
 from poolkit import _native
 from poolkit._arguments import Ints, choice, each, flag, integer, integers, per_axis, real
-from poolkit._arrays import Operand, borrow
-from poolkit._call import Array, Call, borrow_gradient, borrow_out, gradient_call, operator
+from poolkit._arrays import borrow, borrow_boxes
+from poolkit._call import (
+    Array,
+    Call,
+    bins_of,
+    borrow_gradient,
+    borrow_out,
+    gradient_call,
+    operator,
+    planar_gradient,
+)
+from poolkit._operand import Operand
 
 Mode: TypeAlias = Literal["avg", "max", "max_corner"]
 Scale: TypeAlias = float | Sequence[float]
 _Sampling: TypeAlias = tuple[int, bool, _native.RoiAlignMode]
-
-
-def _borrow_boxes(boxes: Any) -> Operand:
-    if isinstance(boxes, list | tuple):
-        try:
-            boxes = np.array(boxes, np.float64) if boxes else np.empty((0, 5))
-        except (TypeError, ValueError, OverflowError):
-            raise ValueError("boxes is a list, but not one of rows of 5 numbers") from None
-    return borrow("boxes", boxes)
 
 
 def _borrow_levels(levels: Any) -> Operand | None:
@@ -38,53 +39,29 @@ def _list_of_arrays(name: str, arrays: Any) -> Sequence[Any]:
     return arrays
 
 
-def _size(output_size: Ints) -> tuple[int, int]:
-    height, width = per_axis("output_size", output_size, 2, integer)
-    return height, width
-
-
-def _size_of_gradient(grad_output: Operand) -> tuple[int, int]:
-    shape = grad_output.desc.shape
-    if len(shape) != 4:
-        raise ValueError(f"grad_output has shape {shape}, but must be [K, C, height, width]")
-    return shape[2], shape[3]
-
-
-def _planar_gradient(name: str, shape: Any, grad_output: Operand) -> _native.TensorDesc:
-    return grad_output.desc.planar_like(name, each(name, shape, integer))
-
-
 def _sampling(ratio: int, aligned: bool, mode: Mode) -> _Sampling:
     modes = _native.RoiAlignMode.__members__
     return integer("sampling_ratio", ratio), flag("aligned", aligned), choice("mode", mode, modes)
 
 
-def _align_options(size: tuple[int, int], scale: float, sampling: _Sampling) -> _native.RoiAlign:
-    height, width = size
+def _align_options(size: Ints, scale: float, sampling: _Sampling) -> _native.RoiAlign:
+    height, width = per_axis("output_size", size, 2, integer)
     return _native.RoiAlign(height, width, real("spatial_scale", scale), *sampling)
 
 
 def _pyramid_options(
-    size: tuple[int, int],
-    spatial_scales: Sequence[float],
-    sampling: _Sampling,
-    canonical_size: float,
-    canonical_level: int,
+    size: Ints, scales: Sequence[float], sampling: _Sampling, side: float, level: int
 ) -> _native.MultilevelRoiAlign:
-    height, width = size
-    return _native.MultilevelRoiAlign(
-        height,
-        width,
-        each("spatial_scales", spatial_scales, real),
-        *sampling,
-        real("canonical_size", canonical_size),
-        integer("canonical_level", canonical_level),
-    )
+    height, width = per_axis("output_size", size, 2, integer)
+    scales = each("spatial_scales", scales, real)
+    rule = real("canonical_size", side), integer("canonical_level", level)
+    return _native.MultilevelRoiAlign(height, width, scales, *sampling, *rule)
 
 
-def _pool_options(size: tuple[int, int], spatial_scale: Scale, indices: bool) -> _native.RoiPool:
-    scale_y, scale_x = per_axis("spatial_scale", spatial_scale, 2, real)
-    return _native.RoiPool(*size, scale_y, scale_x, indices)
+def _pool_options(size: Ints, scale: Scale, indices: bool) -> _native.RoiPool:
+    height, width = per_axis("output_size", size, 2, integer)
+    scale_y, scale_x = per_axis("spatial_scale", scale, 2, real)
+    return _native.RoiPool(height, width, scale_y, scale_x, indices)
 
 
 @operator
@@ -103,7 +80,8 @@ def roi_align(
 
     Args:
         x: Features [N, C, H, W] of a floating type, with any strides.
-        boxes: [K, 5] of any floating type, or a list; rows are [batch index, x1, y1, x2, y2].
+        boxes: [K, 5] of any floating type, with rows [batch index, x1, y1, x2, y2]; a list of
+            such rows; or a list of one [L, 4] array an image.
         output_size: Bins per box: one number, or (height, width).
         spatial_scale: Cells of x per unit of box coordinate.
         sampling_ratio: Samples per bin and axis. Zero or less means ceil(bin size).
@@ -116,8 +94,8 @@ def roi_align(
         [K, C, height, width], planar unless `out` says otherwise.
     """
     sampling = _sampling(sampling_ratio, aligned, mode)
-    options = _align_options(_size(output_size), spatial_scale, sampling)
-    return Call(options.plan, [borrow("x", x), _borrow_boxes(boxes)], borrow_out(out))
+    options = _align_options(output_size, spatial_scale, sampling)
+    return Call(options.plan, [borrow("x", x), borrow_boxes("boxes", boxes, x)], borrow_out(out))
 
 
 @operator
@@ -138,9 +116,10 @@ def roi_align_backward(
     """
     gradient = borrow("grad_output", grad_output)
     sampling = _sampling(sampling_ratio, aligned, "avg")
-    options = _align_options(_size_of_gradient(gradient), spatial_scale, sampling)
-    result = _planar_gradient("input_shape", input_shape, gradient)
-    return gradient_call(options.plan_backward, [gradient, _borrow_boxes(boxes)], result, out)
+    options = _align_options(bins_of(gradient), spatial_scale, sampling)
+    result = planar_gradient("input_shape", input_shape, gradient)
+    inputs = [gradient, borrow_boxes("boxes", boxes, grad_output)]
+    return gradient_call(options.plan_backward, inputs, result, out)
 
 
 @operator
@@ -171,10 +150,10 @@ def multilevel_roi_align(
     """
     sampling = _sampling(sampling_ratio, aligned, mode)
     options = _pyramid_options(
-        _size(output_size), spatial_scales, sampling, canonical_size, canonical_level
+        output_size, spatial_scales, sampling, canonical_size, canonical_level
     )
     maps = each("features", _list_of_arrays("features", features), borrow)
-    inputs = [_borrow_boxes(boxes), _borrow_levels(levels), *maps]
+    inputs = [borrow_boxes("boxes", boxes, *features[:1]), _borrow_levels(levels), *maps]
     return Call(options.plan, inputs, borrow_out(out), like=2)
 
 
@@ -200,15 +179,15 @@ def multilevel_roi_align_backward(
     gradient = borrow("grad_output", grad_output)
     sampling = _sampling(sampling_ratio, aligned, "avg")
     options = _pyramid_options(
-        _size_of_gradient(gradient), spatial_scales, sampling, canonical_size, canonical_level
+        bins_of(gradient), spatial_scales, sampling, canonical_size, canonical_level
     )
     results = each(
-        "input_shapes", input_shapes, lambda name, shape: _planar_gradient(name, shape, gradient)
+        "input_shapes", input_shapes, lambda name, shape: planar_gradient(name, shape, gradient)
     )
     if out is not None and len(_list_of_arrays("out", out)) != len(results):
         raise ValueError(f"out has {len(out)} arrays, but must have one a level, {len(results)}")
     given = [borrow_gradient(f"out[{i}]", array, results[i]) for i, array in enumerate(out or ())]
-    inputs = [gradient, _borrow_boxes(boxes), _borrow_levels(levels)]
+    inputs = [gradient, borrow_boxes("boxes", boxes, grad_output), _borrow_levels(levels)]
     return Call(options.plan_backward, inputs, given, results, pack=list)
 
 
@@ -226,7 +205,8 @@ def roi_pool(
 
     Args:
         x: Features [N, C, H, W] of a floating type, with any strides.
-        boxes: [K, 5] of any floating type, or a list; rows are [batch index, x1, y1, x2, y2].
+        boxes: [K, 5] of any floating type, with rows [batch index, x1, y1, x2, y2]; a list of
+            such rows; or a list of one [L, 4] array an image.
         output_size: Bins per box: one number, or (height, width).
         spatial_scale: Cells of x per unit of box coordinate: one number, or (height, width).
         return_indices: Also gives row * W + column of each maximum, or -1 for an empty bin.
@@ -236,8 +216,8 @@ def roi_pool(
         [K, C, height, width], planar unless `out` says otherwise; or that and its int64 indices.
     """
     with_indices = flag("return_indices", return_indices)
-    options = _pool_options(_size(output_size), spatial_scale, with_indices)
-    inputs = [borrow("x", x), _borrow_boxes(boxes)]
+    options = _pool_options(output_size, spatial_scale, with_indices)
+    inputs = [borrow("x", x), borrow_boxes("boxes", boxes, x)]
     return Call(options.plan, inputs, borrow_out(out, with_indices=with_indices))
 
 
@@ -257,7 +237,7 @@ def roi_pool_backward(
     planar unless `out` says otherwise.
     """
     gradient = borrow("grad_output", grad_output)
-    options = _pool_options(_size_of_gradient(gradient), spatial_scale, True)
-    inputs = [gradient, _borrow_boxes(boxes), borrow("indices", indices)]
-    result = _planar_gradient("input_shape", input_shape, gradient)
+    options = _pool_options(bins_of(gradient), spatial_scale, True)
+    inputs = [gradient, borrow_boxes("boxes", boxes, grad_output), borrow("indices", indices)]
+    result = planar_gradient("input_shape", input_shape, gradient)
     return gradient_call(options.plan_backward, inputs, result, out)

@@ -2,12 +2,15 @@
 
 import functools
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import torch
 from torch import Tensor
+from torch.autograd import forward_ad
 
-from poolkit._arrays import Operand, addresses_of
+from poolkit._boxes import Joiner, as_float64
 from poolkit._native import Executor, Plan, TensorDesc, advise_huge_pages
+from poolkit._operand import Operand, addresses_of
 
 # Two huge pages: anything smaller may hold no whole one.
 _HUGE_BYTES = 4 << 20
@@ -56,8 +59,37 @@ def check_one_gpu(tensors: Iterable[object]) -> None:
         raise TypeError(f"the tensors are on {' and '.join(sorted(devices))}, but must be on one")
 
 
-def borrow_tensor(name: str, tensor: Tensor, writable: bool) -> Operand:
+def joiner_on(device: torch.device) -> Joiner:
+    """Tensors stay tensors throughout, so that tracers follow them."""
+
+    def convert(name: str, boxes: Any, columns: int) -> Tensor:
+        if isinstance(boxes, list | tuple) and boxes and all(isinstance(b, Tensor) for b in boxes):
+            boxes = torch.stack(boxes) if all(b.shape == (columns,) for b in boxes) else boxes
+        if not isinstance(boxes, Tensor):
+            return torch.from_numpy(as_float64(name, boxes, columns)).to(device)
+        # bfloat16 cannot count images beyond 256.
+        return boxes if boxes.dtype in (torch.float32, torch.float64) else boxes.float()
+
+    return Joiner(convert, torch.full_like, torch.cat)
+
+
+def needs_derivative(tensor: Tensor) -> bool:
     if tensor.requires_grad and torch.is_grad_enabled():
+        return True
+    return forward_ad._current_level >= 0 and forward_ad.unpack_dual(tensor).tangent is not None
+
+
+def _is_traced(tensor: Tensor) -> bool:
+    """Such a trace would hold the allocation of a result, and nothing that fills it."""
+    return (
+        torch.jit.is_tracing()
+        or torch._C._functorch.is_functorch_wrapped_tensor(tensor)
+        or torch._C._get_dispatch_mode(torch._C._TorchDispatchModeKey.PROXY) is not None
+    )
+
+
+def borrow_tensor(name: str, tensor: Tensor, writable: bool) -> Operand:
+    if needs_derivative(tensor):
         raise TypeError(
             f"{name} requires grad, but this function records none: "
             "use poolkit.torch for autograd, or pass its detach()"
@@ -70,6 +102,8 @@ def borrow_tensor(name: str, tensor: Tensor, writable: bool) -> Operand:
         raise TypeError(
             f"{name} is a {type(tensor).__name__}, but must be a plain tensor: use poolkit.torch"
         )
+    if _is_traced(tensor):
+        raise RuntimeError(f"{name} is being traced or transformed, which needs poolkit.torch")
     if writable:
         if tensor.is_neg():
             raise ValueError(f"{name} is a negated view, but must be writable in place")

@@ -9,7 +9,7 @@ from typing import Any
 
 from poolkit import _native
 from poolkit._arguments import Ints, flag, integer, integers, real, text
-from poolkit._arrays import borrow
+from poolkit._arrays import borrow, borrow_boxes
 from poolkit._call import Array, Call, operator
 
 __all__ = ["max_pool", "max_pool3d_grad", "roi_align", "roi_pooling"]
@@ -37,7 +37,9 @@ def roi_pooling(
         real("spatial_scale_w", spatial_scale_w),
     )
     counts = None if roi_actual_num is None else borrow("roi_actual_num", roi_actual_num)
-    return Call(attributes.plan, [borrow("x", x), borrow("rois", rois), counts])
+    features = borrow("x", x)
+    rows = borrow_boxes("rois", rois, x, dtype=features.desc.dtype)
+    return Call(attributes.plan, [features, rows, counts])
 
 
 @operator
@@ -61,7 +63,9 @@ def roi_align(
         integer("sampling_ratio", sampling_ratio),
         flag("aligned", aligned),
     )
-    return Call(attributes.plan, [borrow("x", x), borrow("boxes", boxes)])
+    features = borrow("x", x)
+    rows = borrow_boxes("boxes", boxes, x, dtype=features.desc.dtype)
+    return Call(attributes.plan, [features, rows])
 
 
 @operator
