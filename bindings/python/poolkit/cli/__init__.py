@@ -7,6 +7,7 @@ from poolkit.cli._check import check
 from poolkit.cli._info import info
 from poolkit.cli._parser import make_parser
 from poolkit.cli._run import run
+from poolkit.cli._signals import ending_on_interrupt
 
 __all__ = ["main"]
 
@@ -18,7 +19,8 @@ def main(arguments: Sequence[str] | None = None) -> int:
     """Runs the command and returns its exit status: 0, 1 for a failed check, 2 for bad input."""
     try:
         flags = make_parser().parse_args(arguments)
-        return _COMMANDS[flags.command](flags)
+        with ending_on_interrupt():
+            return _COMMANDS[flags.command](flags)
     except (ValueError, TypeError, ImportError) as error:
         reason = str(error)
     except MemoryError as error:

@@ -1,13 +1,14 @@
 """poolkit check."""
 
 import dataclasses
+import io
 import json
 import math
 from argparse import Namespace
 from typing import Any
 
 from poolkit.cli._diagnosis import Diagnosis, blame_summation_order, find_confusion
-from poolkit.cli._files import describe, replacing
+from poolkit.cli._files import describe, replace
 from poolkit.cli._job import compute, source_of
 from poolkit.cli._problems import Problem
 from poolkit.testing import Comparison, compare
@@ -71,8 +72,9 @@ def check(flags: Namespace) -> int:
     if flags.plot is not None and comparison is not None:
         from poolkit.cli._plot import save_error_map
 
-        with replacing(flags.plot, [*job.inputs, source]) as file:
-            save_error_map(job.problem, comparison, file, flags.plot.suffix[1:])
+        picture = io.BytesIO()
+        save_error_map(job.problem, comparison, picture, flags.plot.suffix[1:])
+        replace(flags.plot, [*job.inputs, source], picture.getbuffer())
 
     if flags.json:
         print(_as_json(job.problem, comparison, diagnosis))

@@ -1,10 +1,11 @@
 """Reads and writes arrays: .npy files by their name, and raw dumps otherwise."""
 
 import contextlib
+import io
 import math
 import os
 import shutil
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, BinaryIO, TypeAlias
@@ -12,11 +13,16 @@ from typing import Any, BinaryIO, TypeAlias
 import numpy as np
 from numpy.typing import NDArray
 
+from poolkit._arrays import dtype_named
+from poolkit.cli._signals import removing_on_signal
+
 Array: TypeAlias = NDArray[Any]
 
-TYPE_NAMES = ("float32", "float16", "bfloat16", "float64", "uint8", "int8")
+TYPE_NAMES = ("float32", "float16", "bfloat16", "float64", "uint8", "int8", "int32", "int64")
 # What NumPy saves for a bfloat16, a type that the .npy format cannot name.
 _TWO_BYTES = np.dtype("V2")
+# A signal is handled only between two writes.
+_BYTES_A_WRITE = 1 << 20
 
 
 def describe(array: Array) -> str:
@@ -25,17 +31,6 @@ def describe(array: Array) -> str:
 
 def is_npy(path: Path) -> bool:
     return path.suffix.lower() == ".npy"
-
-
-def _dtype_named(name: str) -> np.dtype[Any]:
-    if name != "bfloat16":
-        return np.dtype(name)
-    try:
-        import ml_dtypes
-    except ImportError:
-        raise ImportError("bfloat16 needs a package: pip install ml_dtypes") from None
-    bfloat16: np.dtype[Any] = np.dtype(ml_dtypes.bfloat16)
-    return bfloat16
 
 
 @dataclass(frozen=True)
@@ -66,7 +61,7 @@ class Source:
         except Exception as error:  # A damaged header can raise almost anything.
             raise self.refusal(f"is truncated, or is not a .npy file of numbers: {error}") from None
         if array.dtype == _TWO_BYTES:
-            return array.view(_dtype_named("bfloat16"))
+            return array.view(dtype_named("bfloat16"))
         if array.dtype.kind not in "fiu":
             raise self.refusal(f"has type {array.dtype}, but must hold real numbers")
         return array.astype(array.dtype.newbyteorder("="), copy=False)
@@ -76,7 +71,7 @@ class Source:
             raise self.refusal(f"is {describe(array)}, but {self.flag}-shape is {list(self.shape)}")
         if self.dtype in (None, array.dtype.name):
             return array
-        dtype = _dtype_named(self.dtype)
+        dtype = dtype_named(self.dtype)
         if array.dtype.name in ("uint16", "int16") and dtype.itemsize == 2:
             return array.view(dtype)
         with np.errstate(all="ignore"):
@@ -94,7 +89,7 @@ class Source:
             needed = [("shape", shape), ("dtype", type_name)]
             flags = " and ".join(f"{self.flag}-{name}" for name, given in needed if given is None)
             raise self.refusal(f"is not named .npy, so it is a raw dump and needs {flags}")
-        dtype, data = _dtype_named(type_name), file.read()
+        dtype, data = dtype_named(type_name), file.read()
         try:
             return np.frombuffer(data, dtype).reshape(shape)
         except ValueError:
@@ -105,9 +100,8 @@ class Source:
             ) from None
 
 
-@contextlib.contextmanager
-def replacing(path: Path, inputs: Iterable[Source]) -> Iterator[BinaryIO]:
-    """A file that takes the place of `path` only once it is complete."""
+def replace(path: Path, inputs: Iterable[Source], *parts: memoryview) -> None:
+    """Writes a file that takes the place of `path` only once it is complete."""
     target = Path(os.path.realpath(path))  # A link keeps pointing at it.
     partial = target.parent / f".poolkit-{os.getpid()}.partial"
     try:
@@ -118,11 +112,14 @@ def replacing(path: Path, inputs: Iterable[Source]) -> Iterator[BinaryIO]:
                 raise ValueError(
                     f"{path}: is the file given as {source.flag}, so it is not replaced"
                 )
-        with partial.open("wb") as file:
-            yield file
-        if target.exists():
-            shutil.copymode(target, partial)
-        partial.replace(target)
+        with removing_on_signal(partial):
+            with partial.open("wb") as file:
+                for part in parts:
+                    for start in range(0, len(part), _BYTES_A_WRITE):
+                        file.write(part[start : start + _BYTES_A_WRITE])
+            if target.exists():
+                shutil.copymode(target, partial)
+            partial.replace(target)
     except OSError as error:
         raise ValueError(f"{path}: cannot be written: {error.strerror or error}") from None
     finally:
@@ -131,11 +128,10 @@ def replacing(path: Path, inputs: Iterable[Source]) -> Iterator[BinaryIO]:
 
 
 def write(path: Path, array: Array, inputs: Iterable[Source]) -> None:
-    dense = np.ascontiguousarray(array)
-    with replacing(path, inputs) as file:
-        if is_npy(path):
-            np.lib.format.write_array_header_1_0(
-                file, np.lib.format.header_data_from_array_1_0(dense)
-            )
-        # Not tofile(), which can lose the error of a full disk.
-        file.write(dense.reshape(-1).view(np.uint8).data)
+    dense, header = np.ascontiguousarray(array), io.BytesIO()
+    if is_npy(path):
+        np.lib.format.write_array_header_1_0(
+            header, np.lib.format.header_data_from_array_1_0(dense)
+        )
+    # Not tofile(), which can lose the error of a full disk.
+    replace(path, inputs, header.getbuffer(), dense.reshape(-1).view(np.uint8).data)

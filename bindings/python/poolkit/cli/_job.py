@@ -7,14 +7,8 @@ from dataclasses import dataclass
 
 from poolkit.cli._files import Array, Source
 from poolkit.cli._layout import Layout
-from poolkit.cli._problems import MaxPool, MaxPool3dGrad, Problem, RoiAlign, RoiPool
+from poolkit.cli._problems import Problem
 
-_PROBLEMS: dict[str, type[Problem]] = {
-    "roi_align": RoiAlign,
-    "roi_pool": RoiPool,
-    "max_pool": MaxPool,
-    "max_pool3d_grad": MaxPool3dGrad,
-}
 _SPECIFICATION_NAMES = {"orig_x": "x", "orig_y": "grad_output", "grads": "grad_output"}
 
 
@@ -53,7 +47,7 @@ def _blame(error: Exception, sources: dict[str, Source], layout: Layout) -> Valu
 
 
 def compute(flags: Namespace) -> Job:
-    kind = _PROBLEMS[flags.operator]
+    kind: type[Problem] = flags.problem
     fields = {field.name: getattr(flags, field.name) for field in dataclasses.fields(kind)}
     sources = {name: source_of(flags, name) for name in fields if f"{name}_shape" in flags}
     x = fields["x"] = sources["x"].read()

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, NamedTuple, NoReturn
 
 import poolkit
+from poolkit.cli import _problems
 from poolkit.cli._files import TYPE_NAMES
 from poolkit.cli._layout import LAYOUT_NAMES
 
@@ -106,6 +107,7 @@ def _add_max_pool3d_grad(files: Any, options: Any) -> None:
 
 class _Operator(NamedTuple):
     summary: str
+    problem: type[_problems.Problem]
     add_flags: Callable[[Any, Any], None]
     #: None if a flag or the input decides.
     spatial_axes: int | None
@@ -116,6 +118,7 @@ class _Operator(NamedTuple):
 _OPERATORS = {
     "roi_align": _Operator(
         "pool boxes by bilinear sampling",
+        _problems.RoiAlign,
         _add_roi_align,
         2,
         "--x x.npy --boxes b.npy --output-size 7 7 --spatial-scale 0.25 --sampling-ratio 2",
@@ -123,6 +126,7 @@ _OPERATORS = {
     ),
     "roi_pool": _Operator(
         "take the maximum of each bin of each box",
+        _problems.RoiPool,
         _add_roi_pool,
         2,
         "--x x.npy --boxes b.npy --output-size 7 --spatial-scale 0.25 0.125",
@@ -130,6 +134,7 @@ _OPERATORS = {
     ),
     "max_pool": _Operator(
         "take the maximum of each 1-D, 2-D or 3-D window",
+        _problems.MaxPool,
         _add_max_pool,
         None,
         "--x x.bin --x-shape 2 16 32 32 --x-dtype bfloat16 "
@@ -138,6 +143,7 @@ _OPERATORS = {
     ),
     "max_pool3d_grad": _Operator(
         "the gradient of 3-D max pooling, from its input",
+        _problems.MaxPool3dGrad,
         _add_max_pool3d_grad,
         3,
         "--x video.npy --grad-output dy.npy --kernel-size 3 --stride 2 --padding same",
@@ -168,7 +174,7 @@ def _add_operator(parser: argparse.ArgumentParser, command: str, operator: _Oper
     options = parser.add_argument_group("operator")
     _add_file(files, "--x", "the input", "", f": {', '.join(TYPE_NAMES)}")
     operator.add_flags(files, options)
-    parser.set_defaults(spatial_axes=operator.spatial_axes)
+    parser.set_defaults(problem=operator.problem, spatial_axes=operator.spatial_axes)
     if command == "run":
         what = "the result; an existing file is replaced only on success"
         files.add_argument("--out", type=Path, required=True, metavar="FILE", help=what)
