@@ -115,8 +115,9 @@ def test_errors_are_the_originals(call):
 
 
 def test_a_box_that_torchvision_would_read_outside_for_is_refused():
-    with accelerate(), pytest.raises(ValueError, match="boxes row 0 has batch index 1"):
+    with accelerate(), pytest.raises(ValueError, match="boxes row 0 has batch index 1") as caught:
         tv.roi_align(X[:1], BOXES, 2)
+    assert isinstance(caught.value, RuntimeError)
 
 
 @pytest.mark.parametrize(

@@ -3,26 +3,34 @@
 A replacement returns None to decline a call, which then goes to the kernel that it replaced.
 """
 
+import contextlib
 import functools
 import importlib
 import importlib.util
+import inspect
 import threading
 import warnings
-from collections.abc import Callable, Sequence
-from typing import Any
+import weakref
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any, cast
 
 import torch
+from torch import nn
+from torch.utils._contextlib import context_decorator
 
 import poolkit
 from poolkit.torch import _replacements
 from poolkit.torch._dispatcher import unregister, untraced
+from poolkit.torch._errors import BadType, Function, raising_runtime_errors
+from poolkit.torch._modules import MultiScaleRoIAlign, StockPooler
 
 _lock = threading.Lock()
 _active: dict[str, list[torch.library.Library]] = {}
 
 
 def _kernel(name: str, key: str, replacement: Callable[..., Any]) -> Callable[..., Any]:
-    original = torch.library.get_kernel(name, key)
+    original, replacement = torch.library.get_kernel(name, key), raising_runtime_errors(replacement)
 
     def kernel(keys: torch.DispatchKeySet, *arguments: Any) -> Any:
         result = replacement(*arguments)
@@ -53,42 +61,107 @@ def _install(device: str) -> list[torch.library.Library]:
     return list(libraries.values())
 
 
-def _switch_to(devices: Sequence[str]) -> list[str]:
-    """Returns the devices that were accelerated before."""
+@dataclass(eq=False)
+class _Request:
+    devices: list[str]
+    #: The object that made it, if it has no end. While that lives, it may yet begin a block.
+    maker: "weakref.ref[accelerate] | None" = None
+
+    def is_final(self) -> bool:
+        return self.maker is not None and self.maker() is None
+
+
+# The last one holds. Blocks on different threads, or in generators, may end in any order.
+_requests: list[_Request] = []
+
+
+@contextlib.contextmanager
+def _changing_requests() -> Iterator[None]:
     with _lock:
-        before = list(_active)
-        for device in set(before) - set(devices):
+        yield
+        devices = _requests[-1].devices if _requests else []
+        for device in _active.keys() - devices:
             for library in _active.pop(device):
                 unregister(library)
-        for device in set(devices) - set(before):
+        for device in devices - _active.keys():
             _active[device] = _install(device)
-        return before
 
 
 class accelerate:
     """Switches existing models over to poolkit's ROI operators and max pooling, or back.
 
-    Like torch.set_grad_enabled, it takes effect when called, and as a context manager it restores
-    the earlier state on leaving. The switch holds for the whole process, so make it while no other
-    thread is running a model. Whatever poolkit has no tuned kernel for goes to the original.
+    Like torch.set_grad_enabled, it takes effect when called, and as a context manager or a
+    decorator it restores the earlier state on leaving. The switch holds for the whole process, so
+    make it while no other thread is running a model. Whatever poolkit has no tuned kernel for goes
+    to the original.
 
         accelerate()          # From here on.
-        accelerate(False)     # Back to the originals.
+        accelerate(model)     # The same, and the model's pyramid poolers become poolkit's.
+        accelerate(False)     # Back to the original kernels.
         with accelerate():    # Within the block.
             model(images)
+        @accelerate()         # Within each call.
+        def predict(images): ...
 
     Args:
-        enabled: False restores the originals.
+        enabled: False restores the originals. A module also has each of its torchvision
+            MultiScaleRoIAlign turned into poolkit's, in place; leaving a block turns them back.
         cuda: Also takes CUDA tensors, if poolkit.has_cuda().
     """
 
-    def __init__(self, enabled: bool = True, *, cuda: bool = False) -> None:
+    def __new__(cls, enabled: Any = True, *, cuda: bool = False) -> Any:
+        is_bare_decorator = inspect.isroutine(enabled)
+        return cls(cuda=cuda)(enabled) if is_bare_decorator else super().__new__(cls)
+
+    def __init__(self, enabled: bool | nn.Module = True, *, cuda: bool = False) -> None:
+        modules = list(enabled.modules()) if isinstance(enabled, nn.Module) else []
         devices = ["CPU", "CUDA"] if cuda and poolkit.has_cuda() else ["CPU"]
-        self._devices = devices if enabled else []
-        self._before = _switch_to(self._devices)
+        self._devices = devices if modules or enabled else []
+        self._poolers = [module for module in modules if type(module) is StockPooler]
+        self._blocks: list[_Request] = []
+        self._request = _Request(self._devices, weakref.ref(self))
+        with _changing_requests():
+            while len(_requests) > 1 and _requests[-1].is_final() and _requests[-2].is_final():
+                del _requests[-2]
+            _requests.append(self._request)
+            self._make_poolers(MultiScaleRoIAlign)
 
     def __enter__(self) -> None:
-        _switch_to(self._devices)  # In case this object has been used and left before.
+        with _changing_requests():
+            self._withdraw()
+            self._blocks.append(_Request(self._devices))
+            _requests.append(self._blocks[-1])
+            self._make_poolers(MultiScaleRoIAlign)
 
     def __exit__(self, *exception: object) -> None:
-        _switch_to(self._before)
+        with _changing_requests():
+            start = _requests.index(self._blocks.pop())
+            # Switches that were made within the block end with it. Other blocks go on.
+            _requests[start:] = [later for later in _requests[start + 1 :] if not later.maker]
+            if not self._blocks:
+                self._make_poolers(StockPooler)
+
+    def __call__(self, function: Function) -> Function:
+        with _changing_requests():
+            self._withdraw()
+            self._make_poolers(StockPooler)
+        if not callable(function):
+            raise BadType("accelerate() gives no model: it changes the one given, so call that")
+        if not inspect.iscoroutinefunction(function):
+            return cast(Function, context_decorator(lambda: self, function))
+
+        @functools.wraps(function)
+        async def awaiting(*args: Any, **kwargs: Any) -> Any:
+            with self:
+                return await function(*args, **kwargs)
+
+        return cast(Function, awaiting)
+
+    def _withdraw(self) -> None:
+        if self._request in _requests:
+            _requests.remove(self._request)
+
+    def _make_poolers(self, kind: type[nn.Module]) -> None:
+        # Changing the class keeps a module's hooks, its state and every reference to it.
+        for pooler in self._poolers:
+            pooler.__class__ = kind

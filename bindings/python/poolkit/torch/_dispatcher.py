@@ -1,4 +1,4 @@
-"""Registers an operator with PyTorch's dispatcher. All use of PyTorch's internals is here.
+"""What poolkit.torch needs from the internals of PyTorch's dispatcher and autograd.
 
 torch.library.register_autograd would be the public way, but it has no forward mode and does not
 compose with torch.func, both of which users of max pooling have today.
@@ -10,15 +10,13 @@ from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 import torch
-import torch.onnx
 from torch import Tensor
 from torch._functorch.utils import enable_single_level_autograd_function
 from torch._prims_common import suggest_memory_format
-from torch.autograd import forward_ad
 from torch.autograd.function import _SingleLevelFunction
 
-_library = torch.library.Library("poolkit", "DEF")
-_TAGS = (torch.Tag.pt2_compliant_tag, torch.Tag.needs_exact_strides)
+from poolkit import _tensors
+
 _AFTER_AUTOGRAD = torch._C._after_autograd_keyset
 
 
@@ -70,12 +68,15 @@ class Derivative(NamedTuple):
         return Derivative(self.transpose, self.apply, self.saved)
 
 
-def _as_tuple(value: Tensor | list[Tensor]) -> tuple[Tensor, ...]:
-    return tuple(value) if isinstance(value, list) else (value,)
+def as_tuple(value: Tensor | Sequence[Tensor]) -> tuple[Tensor, ...]:
+    return (value,) if isinstance(value, Tensor) else tuple(value)
 
 
 class _Record(_SingleLevelFunction):
     """Enters results that are already computed into the autograd graph."""
+
+    # Compiled autograd asks every Python node for it, but only Function defines it.
+    _compiled_autograd_key = staticmethod(torch.autograd.Function._compiled_autograd_key)
 
     @staticmethod
     def forward(ctx: Any, call: tuple[Any, Any, Derivative], *inputs: Tensor) -> Any:
@@ -84,24 +85,24 @@ class _Record(_SingleLevelFunction):
         ctx.maps = derivative.apply, derivative.transpose
         ctx.save_for_backward(*derivative.saved)
         ctx.save_for_forward(*derivative.saved)
-        return _as_tuple(result)
+        return as_tuple(result)
 
     @staticmethod
     def backward(ctx: Any, *gradients: Tensor) -> Any:
         gradient = list(gradients) if ctx.gives_list else gradients[0]
-        return None, *_as_tuple(ctx.maps[1](gradient, *ctx.saved_tensors))
+        return None, *as_tuple(ctx.maps[1](gradient, *ctx.saved_tensors))
 
     @staticmethod
     def jvp(ctx: Any, *tangents: Any) -> Any:
         tangent = list(tangents[1:]) if ctx.takes_list else tangents[1]
-        return _as_tuple(ctx.maps[0](tangent, *ctx.saved_tensors))
+        return as_tuple(ctx.maps[0](tangent, *ctx.saved_tensors))
 
 
-def _record(argument: Any, results: Any, derivative: Derivative) -> Any:
+def record(argument: Any, results: Any, derivative: Derivative) -> Any:
     result = results[0] if isinstance(results, tuple) else results
     # The dispatcher has already reached one level of torch.func, as for a built-in operator.
     with enable_single_level_autograd_function():
-        recorded = _Record.apply((argument, result, derivative), *_as_tuple(argument))  # type: ignore[attr-defined]
+        recorded = _Record.apply((argument, result, derivative), *as_tuple(argument))  # type: ignore[attr-defined]
     if isinstance(results, tuple):
         return recorded[0], *results[1:]
     return list(recorded) if isinstance(results, list) else recorded[0]
@@ -109,81 +110,45 @@ def _record(argument: Any, results: Any, derivative: Derivative) -> Any:
 
 def needs_derivative(argument: Tensor | list[Tensor]) -> bool:
     if isinstance(argument, list):
-        return any(map(needs_derivative, argument))
-    if argument.requires_grad and torch.is_grad_enabled():
-        return True
-    return forward_ad._current_level >= 0 and forward_ad.unpack_dual(argument).tangent is not None
+        return any(map(_tensors.needs_derivative, argument))
+    return _tensors.needs_derivative(argument)
 
 
-class Operator:
-    """torch.ops.poolkit.<name>, from its schema and what each part of PyTorch asks of it.
+def is_checkpointing() -> bool:
+    """Whether saved tensors will be computed again, and must then be the same ones."""
+    hooks = torch._C._autograd._top_saved_tensors_default_hooks(True)
+    return hooks is not None and "checkpoint" in (getattr(hooks[0], "__module__", None) or "")
 
-    Args:
-        kernel: Runs on CPU and CUDA tensors.
-        fake: Gives results of the right shape and strides, for meta tensors and tracing.
-        derivative: derivative(results, *arguments) gives a Derivative.
-        when_training: Replaces the operator when a derivative is needed, for one that would
-            have to save more than its results.
-        as_onnx: The same computation in terms that PyTorch's ONNX exporters know.
-        vmap: A rule for torch.library.register_vmap.
-    """
 
-    def __init__(
-        self,
-        schema: str,
-        *,
-        kernel: Callable[..., Any],
-        fake: Callable[..., Any],
-        derivative: Callable[..., Derivative] | None = None,
-        when_training: Callable[..., Any] | None = None,
-        as_onnx: Callable[..., Any] | None = None,
-        vmap: Callable[..., Any] | None = None,
-    ) -> None:
-        name = _library.define(schema, tags=_TAGS)
-        self._overload = getattr(torch.ops.poolkit, name).default
-        self._derivative, self._when_training, self._as_onnx = derivative, when_training, as_onnx
-        self._kernel = kernel
-        for device in ("CPU", "CUDA"):
-            _library.impl(name, untraced(kernel), device)
-        _library.impl(name, untraced(self._autograd), "Autograd", with_keyset=True)
-        torch.library.register_fake(self._overload, fake, lib=_library)
-        if vmap is not None:
-            torch.library.register_vmap(self._overload, vmap, lib=_library)
+def parameters(overload: Any) -> list[tuple[str, str]]:
+    """Each one's name and type, such as "int", "List[float]" or "Optional[Tensor]"."""
+    return [(argument.name, str(argument.type)) for argument in overload._schema.arguments]
 
-    def __call__(self, *arguments: Any) -> Any:
-        tracing = torch.compiler.is_compiling() or torch.jit.is_tracing()
-        if tracing and self._as_onnx and torch.onnx.is_in_onnx_export():
-            return self._as_onnx(*arguments)
-        return self._overload(*arguments)
 
-    def call_on(self, tensors: Sequence[Any], *arguments: Any) -> Any:
-        """The same, but plain inference on `tensors` skips the dispatcher.
+def call_below_autograd(overload: Any, keys: torch.DispatchKeySet, arguments: Any) -> Any:
+    with torch._C._AutoDispatchBelowAutograd():
+        return overload.redispatch(keys & _AFTER_AUTOGRAD, *arguments)
 
-        Its two trips between C++ and Python cost more than all the rest of a small call.
-        """
-        if (
-            torch.compiler.is_compiling()
-            or torch.overrides.has_torch_function(tensors)
-            or torch.autograd._profiler_enabled()
-            or not are_plain(tensors)
-            or needs_derivative(arguments[0])
-        ):
-            return self(*arguments)
-        return self._kernel(*arguments)
 
-    def _autograd(self, keys: torch.DispatchKeySet, *arguments: Any) -> Any:
-        first = arguments[0]
-        # A program that was exported earlier reaches the ONNX exporter through here.
-        if type(first) is not Tensor and self._as_onnx and torch.onnx.is_in_onnx_export():
-            return self._as_onnx(*arguments)
-        training = needs_derivative(first)
-        if training and self._when_training:
-            return self._when_training(*arguments)
-        with torch._C._AutoDispatchBelowAutograd():
-            results = self._overload.redispatch(keys & _AFTER_AUTOGRAD, *arguments)
-        if training and self._derivative:
-            return _record(first, results, self._derivative(results, *arguments))
-        return results
+def call_in_trace(overload: Any, arguments: Sequence[Any]) -> Any:
+    """torch.jit.trace holds sizes in tensors, and records an option made of one as a constant."""
+    results = overload(*arguments)
+    internals: Any = torch._C
+    graph, value_of = internals._get_tracing_state().graph(), internals._get_value_trace
+    call = value_of(as_tuple(results)[0]).node()
+
+    def connect(node: Any, position: int, option: Any) -> None:
+        constant = node.inputsAt(position)
+        if isinstance(option, list):
+            for i, item in enumerate(option):
+                connect(constant.node(), i, item)
+        elif isinstance(option, Tensor) and (kind := str(constant.type())) != "Tensor":
+            cast = graph.create(f"aten::{kind.title()}", [value_of(option)]).insertBefore(node)
+            node.replaceInput(position, cast.output().setType(constant.type()))
+
+    for position, argument in enumerate(arguments):
+        connect(call, position, argument)
+    return results
 
 
 def untraced(kernel: Callable[..., Any]) -> Callable[..., Any]:
@@ -192,9 +157,9 @@ def untraced(kernel: Callable[..., Any]) -> Callable[..., Any]:
     return guarded
 
 
-def is_channels_last(tensor: Tensor) -> bool:
+def is_channels_last(tensor: Tensor, axes: int) -> bool:
     """By PyTorch's own rule, which also settles views and axes of length 1."""
-    return suggest_memory_format(tensor) != torch.contiguous_format
+    return tensor.dim() == axes + 2 and suggest_memory_format(tensor) != torch.contiguous_format
 
 
 def unregister(library: torch.library.Library) -> None:

@@ -41,7 +41,7 @@ class Job:
     """A plan for tensors like `inputs`. It keeps no tensor, so it may run many times.
 
     Args:
-        results: Models for the results, where the plan's own choice will not do.
+        results: Models for the results.
         densify: Runs on a contiguous copy of the first input.
     """
 
@@ -49,7 +49,7 @@ class Job:
         self,
         planner: Planner,
         inputs: Inputs,
-        results: Sequence[Tensor] = (),
+        results: Sequence[Tensor],
         *,
         densify: bool = False,
     ) -> None:
@@ -82,6 +82,15 @@ class Job:
         return results[0] if len(results) == 1 else tuple(results)
 
 
+def _signature(argument: Any) -> Any:
+    if type(argument) is list:
+        of_tensors = argument and hasattr(argument[0], "is_cuda")
+        return tuple(map(_signature, argument) if of_tensors else argument)
+    if hasattr(argument, "is_cuda"):
+        return argument.dtype, argument.shape, argument.stride(), argument.is_cuda
+    return argument
+
+
 def remembered(prepare: Callable[..., Prepared]) -> Callable[..., Prepared]:
     """Caches a function of options and of tensors' types, shapes and strides.
 
@@ -92,14 +101,7 @@ def remembered(prepare: Callable[..., Prepared]) -> Callable[..., Prepared]:
 
     @functools.wraps(prepare)
     def recall(*arguments: Any) -> Prepared:
-        parts: list[Any] = [_native.simd_target()]
-        for argument in arguments:
-            if type(argument) is list:
-                argument = tuple(argument)
-            elif hasattr(argument, "is_cuda"):
-                argument = argument.dtype, argument.shape, argument.stride(), argument.is_cuda
-            parts.append(argument)
-        key = tuple(parts)
+        key = (_native.simd_target(), *map(_signature, arguments))
         try:
             return answers[key]
         except KeyError:

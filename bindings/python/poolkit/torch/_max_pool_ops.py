@@ -15,8 +15,10 @@ from poolkit import _native
 from poolkit._native import IndexKind
 from poolkit._tensors import dtype_of
 from poolkit.torch import _onnx
-from poolkit.torch._dispatcher import Derivative, Operator, is_channels_last
-from poolkit.torch._job import Job, empty_like, has_fixed_shape, plan_on_host, remembered
+from poolkit.torch._dispatcher import is_channels_last
+from poolkit.torch._job import empty_like, has_fixed_shape, plan_on_host
+from poolkit.torch._linear import Transpose
+from poolkit.torch._operator import Operator
 
 _WINDOW = "int[] kernel_size, int[] stride, int[] padding, int[] dilation, bool ceil_mode"
 _EXPLICIT = _native.Padding.explicit
@@ -45,10 +47,6 @@ def _kind(in_window: bool) -> IndexKind:
     return IndexKind.window if in_window else IndexKind.plane
 
 
-def keeps_channels_last(input: Tensor, axes: int) -> bool:
-    return input.dim() == axes + 2 and is_channels_last(input)
-
-
 def _symbolic_shape(input: Tensor, window: Window) -> list[int]:
     """The library's count of windows, restated for sizes that are symbols."""
     shape = list(input.shape)
@@ -63,49 +61,20 @@ def _symbolic_shape(input: Tensor, window: Window) -> list[int]:
     return shape
 
 
-def _empty_results(input: Tensor, indices: IndexKind, window: Window) -> list[Tensor]:
-    options = window.options(indices)
+def _empty_results(input: Tensor, indices: IndexKind, *options: Any) -> tuple[Tensor, ...]:
+    window = Window(*options)
+    planner, axes = window.options(indices).plan, len(window.stride)
     if has_fixed_shape(input):
-        descs = plan_on_host(options.plan, {"input": input}).results
+        descs = plan_on_host(planner, {"input": input}).results
         shape = descs[0].shape
     else:
         # One window's span always fits, and is enough to check the rest and learn the types.
         spans = [max(dilation * (kernel - 1), 0) + 1 for kernel, _, _, dilation in window.axes()]
-        sizes = ([1] * input.dim() + spans)[len(spans) :]
-        stand_in = input.new_empty(()).expand(sizes)
-        descs = plan_on_host(options.plan, {"input": stand_in}).results
+        stand_in = input.new_empty(()).expand(([1] * input.dim() + spans)[axes:])
+        descs = plan_on_host(planner, {"input": stand_in}).results
         shape = _symbolic_shape(input, window)
-    channels_last = keeps_channels_last(input, len(window.stride))
-    return [empty_like(input, shape, channels_last, dtype_of(desc)) for desc in descs]
-
-
-@remembered
-def forward_job(input: Tensor, indices: IndexKind, *window: Any) -> Job:
-    planner = Window(*window).options(indices).plan
-    # The library keeps a layout too, but PyTorch's rule differs for views and axes of length 1.
-    results = _empty_results(input, indices, Window(*window))
-    job = Job(planner, {"input": input}, results)
-    if job.is_tuned:
-        return job
-    # A view with gaps along every axis is quicker copied than left to the scalar loops.
-    on_copy = Job(planner, {"input": input.new_empty(input.shape)}, results, densify=True)
-    return on_copy if on_copy.is_tuned else job
-
-
-@remembered
-def backward_job(
-    grad: Tensor,
-    shape: Sequence[int],
-    channels_last: bool,
-    indices: Tensor,
-    in_window: bool,
-    *window: Any,
-) -> Job:
-    return Job(
-        Window(*window).options(_kind(in_window)).plan_backward,
-        {"grad": grad, "indices": indices},
-        [empty_like(grad, shape, channels_last)],
-    )
+    channels_last = is_channels_last(input, axes)
+    return tuple(empty_like(input, shape, channels_last, dtype_of(desc)) for desc in descs)
 
 
 def _cells_in_plane(indices: Tensor, extents: Sequence[int], window: Window) -> Tensor:
@@ -122,83 +91,42 @@ def _cells_in_plane(indices: Tensor, extents: Sequence[int], window: Window) -> 
     return cells.masked_fill(no_cell, -1)
 
 
-def _derivative(
-    shape: Sequence[int], channels_last: bool, indices: Tensor, in_window: bool, *window: Any
-) -> Derivative:
-    def pick_maxima(tangent: Tensor, indices: Tensor) -> Tensor:
-        cells = _cells_in_plane(indices, shape, Window(*window)) if in_window else indices
-        leading = tangent.shape[: -len(window[0])]
-        planes = tangent.reshape(*leading, math.prod(shape[len(leading) :]))
-        picked = planes.gather(-1, cells.clamp(min=0).flatten(len(leading)))
-        return picked.view(cells.shape).masked_fill(cells < 0, 0)
-
-    def spread(grad: Tensor, indices: Tensor) -> Any:
-        return max_pool_backward(grad, shape, channels_last, indices, in_window, *window)
-
-    return Derivative(pick_maxima, spread, [indices])
+def _pick_maxima(input: Tensor, indices: Tensor, in_window: bool, *window: Any) -> Tensor:
+    cells = _cells_in_plane(indices, input.shape, Window(*window)) if in_window else indices
+    first_axis = -len(window[0])
+    picked = input.flatten(first_axis).gather(-1, cells.clamp(min=0).flatten(first_axis))
+    return picked.view(cells.shape).masked_fill(cells < 0, 0)
 
 
-# Every plane is pooled alone, so vmap's axis joins the first axis, whether that is N or C.
-
-
-def _join(tensor: Tensor, axis: int | None, count: int) -> Tensor:
-    stacked = tensor.expand(count, *tensor.shape) if axis is None else tensor.movedim(axis, 0)
-    return stacked.flatten(0, 1)
-
-
-def _vmap_forward(operator: Operator, info: Any, axes: Any, input: Tensor, *rest: Any) -> Any:
-    leading = input.movedim(axes[0], 0).shape[:2]
-    results = operator(_join(input, axes[0], info.batch_size), *rest)
-    if isinstance(results, Tensor):
-        return results.unflatten(0, leading), 0
-    return tuple(result.unflatten(0, leading) for result in results), (0, 0)
-
-
-def _vmap_backward(
-    info: Any, axes: Any, grad: Tensor, shape: Any, channels_last: bool, indices: Tensor, *rest: Any
-) -> Any:
-    count = info.batch_size
-    joined = max_pool_backward(
-        _join(grad, axes[0], count),
-        [count * shape[0], *shape[1:]],
-        channels_last,
-        _join(indices, axes[3], count),
-        *rest,
-    )
-    return joined.unflatten(0, (count, shape[0])), 0
+def _pool_quantized(input: Tensor, *window: Any) -> Tensor:
+    pooled = max_pool(input.int_repr(), *window)
+    return torch._make_per_tensor_quantized_tensor(pooled, input.q_scale(), input.q_zero_point())
 
 
 max_pool: Operator = Operator(
     f"max_pool(Tensor input, {_WINDOW}) -> Tensor",
-    kernel=lambda input, *window: forward_job(input, IndexKind.none, *window).run(input),
-    fake=lambda input, *window: _empty_results(input, IndexKind.none, Window(*window))[0],
+    planner=lambda *window: Window(*window).options(IndexKind.none).plan,
+    empty=lambda input, *window: _empty_results(input, IndexKind.none, *window)[0],
     when_training=lambda input, *window: max_pool_with_indices(input, True, *window)[0],
     as_onnx=_onnx.max_pool,
-    vmap=lambda *arguments: _vmap_forward(max_pool, *arguments),
+    quantized=_pool_quantized,
+    densify=True,
 )
 
 max_pool_with_indices: Operator = Operator(
     f"max_pool_with_indices(Tensor input, bool in_window, {_WINDOW}) -> (Tensor, Tensor)",
-    kernel=lambda input, in_window, *window: forward_job(input, _kind(in_window), *window).run(
-        input
-    ),
-    fake=lambda input, in_window, *window: tuple(
-        _empty_results(input, _kind(in_window), Window(*window))
-    ),
-    derivative=lambda results, input, in_window, *window: _derivative(
-        input.shape, keeps_channels_last(input, len(window[0])), results[1], in_window, *window
+    planner=lambda in_window, *window: Window(*window).options(_kind(in_window)).plan,
+    empty=lambda input, in_window, *window: _empty_results(input, _kind(in_window), *window),
+    derivative=lambda results, input, *options: max_pool_backward.derivative_at(
+        input, results[1], *options
     ),
     as_onnx=_onnx.max_pool_with_indices,
-    vmap=lambda *arguments: _vmap_forward(max_pool_with_indices, *arguments),
+    densify=True,
 )
 
-max_pool_backward: Operator = Operator(
-    "max_pool_backward(Tensor grad, SymInt[] input_shape, bool channels_last, Tensor indices, "
-    f"bool in_window, {_WINDOW}) -> Tensor",
-    kernel=lambda grad, shape, channels_last, indices, *rest: backward_job(
-        grad, shape, channels_last, indices, *rest
-    ).run(grad, indices),
-    fake=lambda grad, shape, channels_last, *_: empty_like(grad, shape, channels_last),
-    derivative=lambda _, grad, *rest: _derivative(*rest).transposed(),
-    vmap=_vmap_backward,
+max_pool_backward: Transpose = Transpose(
+    "max_pool_backward",
+    f"Tensor indices, bool in_window, {_WINDOW}",
+    linear=_pick_maxima,
+    planner=lambda in_window, *window: Window(*window).options(_kind(in_window)).plan_backward,
 )

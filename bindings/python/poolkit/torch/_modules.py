@@ -1,14 +1,21 @@
 """The modules of poolkit.torch. None has parameters, so checkpoints load as before."""
 
-import math
+import importlib
 from collections.abc import Mapping, Sequence
 from typing import Any
 
 from torch import Tensor, nn
 
 from poolkit._arguments import Ints
-from poolkit.torch import _functional
-from poolkit.torch._functional import Boxes
+from poolkit.torch import _functional, _pyramid
+from poolkit.torch._forms import Boxes
+
+# torchvision's detectors take only instances of its own class.
+StockPooler: Any
+try:
+    StockPooler = importlib.import_module("torchvision.ops").MultiScaleRoIAlign
+except Exception:  # It is optional, and one built for another PyTorch raises all sorts.
+    StockPooler = type("StockPooler", (nn.Module,), {})
 
 
 def _arguments_of(module: nn.MaxPool1d | nn.MaxPool2d | nn.MaxPool3d) -> tuple[Any, ...]:
@@ -73,22 +80,7 @@ class RoIPool(_ShowsOptions):
         return _functional.roi_pool(input, rois, self.output_size, self.spatial_scale)
 
 
-def _nearest_power_of_two(numerator: int, denominator: int) -> float:
-    """2 ** round(log2(numerator / denominator)), by comparisons, which symbolic sizes allow."""
-    if numerator <= 0 or denominator <= 0:
-        raise ValueError(
-            f"a map is {numerator} cells high and the images {denominator}, but both must be "
-            "positive"
-        )
-    above, below, power = numerator * numerator, denominator * denominator, 1.0
-    while 2 * above < below:
-        above, power = above * 4, power / 2
-    while above > 2 * below:
-        below, power = below * 4, power * 2
-    return power
-
-
-class MultiScaleRoIAlign(_ShowsOptions):
+class MultiScaleRoIAlign(_ShowsOptions, StockPooler):  # type: ignore[misc]
     """torchvision.ops.MultiScaleRoIAlign, in one call for the whole pyramid.
 
     Args:
@@ -97,9 +89,15 @@ class MultiScaleRoIAlign(_ShowsOptions):
         sampling_ratio: Samples per bin and axis. Zero or less means ceil(bin size).
         canonical_scale: A box with this sqrt(area) goes to `canonical_level`, whose map has the
             scale 2 ** -canonical_level.
-        spatial_scales: One a map. By default each is the power of two nearest to the map's height
-            over the tallest image's, found on every call, where torchvision keeps the first call's.
+        spatial_scales: One a map. By default each is the power of two nearest to the map's size
+            over the images', found on every call, where torchvision keeps the first call's.
     """
+
+    # A module of torchvision's that accelerate() has taken over lacks the first, and may have
+    # settled on the second.
+    spatial_scales: Sequence[float] | None = None
+    scales: Sequence[float] | None = None
+    __repr__ = nn.Module.__repr__
 
     def __init__(
         self,
@@ -111,7 +109,7 @@ class MultiScaleRoIAlign(_ShowsOptions):
         canonical_level: int = 4,
         spatial_scales: Sequence[float] | None = None,
     ) -> None:
-        super().__init__()
+        nn.Module.__init__(self)
         self.featmap_names = featmap_names
         # torchvision's detection models read output_size[0].
         square = isinstance(output_size, int)
@@ -125,32 +123,24 @@ class MultiScaleRoIAlign(_ShowsOptions):
         self, x: Mapping[str, Tensor], boxes: Boxes, image_shapes: Sequence[Sequence[int]]
     ) -> Tensor:
         """Pools `boxes`, in the coordinates of images whose (height, width) are `image_shapes`."""
-        features = [feature for name, feature in x.items() if name in self.featmap_names]
-        if len(features) == 0:
-            raise ValueError(f"x has the keys {list(x)}, but must have one of {self.featmap_names}")
-        scales = self.spatial_scales or self._infer_scales(features, image_shapes)
-        rows = _functional.as_rows(boxes, features[0])
-        dtype = features[0].dtype
-        if any(feature.dtype != dtype for feature in features):  # As autocast may leave them.
-            features = [feature.float() for feature in features]
-        levels = self._levels(rows, scales)
-        return _functional.multilevel_roi_align(
-            features, rows, self.output_size, scales, self.sampling_ratio, levels=levels
-        ).to(dtype)
+        pooled: Tensor = _pyramid.multi_scale_roi_align(
+            x,
+            boxes,
+            image_shapes,
+            self.featmap_names,
+            self.output_size,
+            self.spatial_scales or self.scales,
+            self.sampling_ratio,
+            (self.canonical_scale, self.canonical_level),
+        )
+        return pooled
 
-    @staticmethod
-    def _infer_scales(features: list[Tensor], image_shapes: Sequence[Sequence[int]]) -> list[float]:
-        if len(image_shapes) == 0:
-            raise ValueError("image_shapes is empty, but must have one (height, width) an image")
-        tallest = max(shape[0] for shape in image_shapes)
-        return [_nearest_power_of_two(feature.shape[-2], tallest) for feature in features]
-
-    def _levels(self, rows: Tensor, scales: Sequence[float]) -> Tensor:
-        """The FPN rule with torchvision's rounding, so that no box changes level."""
-        _, x1, y1, x2, y2 = rows.detach().unbind(1)
-        side = ((x2 - x1) * (y2 - y1)).clamp(min=0).sqrt()
-        level = (self.canonical_level + (side / self.canonical_scale).log2() + 1e-6).floor()
-        finest, coarsest = (int(-math.log2(scale)) for scale in (scales[0], scales[-1]))
-        last = max(min(coarsest - finest, len(scales) - 1), 0)
-        # A NaN box gets a level too, so that the error is about the box.
-        return (level - finest).clamp(0, last).nan_to_num().long()
+    def __prepare_scriptable__(self) -> nn.Module:
+        """torch.jit.script compiles torchvision's module in place of this one, if it can."""
+        if self.spatial_scales or StockPooler.__module__ == __name__:
+            return self
+        rule = {"canonical_scale": self.canonical_scale, "canonical_level": self.canonical_level}
+        stock: nn.Module = StockPooler(
+            list(self.featmap_names), self.output_size, self.sampling_ratio, **rule
+        )
+        return stock

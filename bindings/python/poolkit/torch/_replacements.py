@@ -11,21 +11,25 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from poolkit._native import IndexKind
-from poolkit.torch import _max_pool_ops, _roi_ops
-from poolkit.torch._dispatcher import are_plain, needs_derivative
-from poolkit.torch._functional import make_window
+from poolkit.torch import _forms, _max_pool_ops, _roi_ops
+from poolkit.torch._dispatcher import (
+    are_plain,
+    is_channels_last,
+    is_checkpointing,
+    needs_derivative,
+)
 from poolkit.torch._job import Job, remembered
 from poolkit.torch._max_pool_ops import Window
+from poolkit.torch._operator import Operator
 
 _TUNED_TYPES = (torch.float32, torch.float16, torch.bfloat16)
 
 
-def _tuned(make_job: Callable[..., Job], first: Tensor, *arguments: Any) -> Job | None:
+def _tuned(operator: Operator, first: Tensor, *arguments: Any) -> Job | None:
     if first.dtype not in _TUNED_TYPES:
         return None
     try:
-        job = make_job(first, *arguments)
+        job = operator.job(first, *arguments)
     except (TypeError, ValueError):
         return None
     return job if job.is_tuned else None
@@ -46,7 +50,7 @@ def _window_for(
     if (axes == 1 or not batched) and not input.is_contiguous():
         return None
     try:
-        window = Window(*make_window(axes, kernel_size, stride, padding, dilation, ceil_mode))
+        window = Window(*_forms.window(axes, kernel_size, stride, padding, dilation, ceil_mode))
     except ValueError:
         return None
     for extent, (kernel, _, pad, step) in zip(input.shape[-axes:], window.axes(), strict=False):
@@ -58,20 +62,26 @@ def _window_for(
 
 
 @remembered
-def _max_pool_job(axes: int, indices: IndexKind, input: Tensor, *options: Any) -> Job | None:
+def _max_pool_job(axes: int, with_indices: bool, input: Tensor, *options: Any) -> Job | None:
     window = _window_for(axes, input, *options)
-    return None if window is None else _tuned(_max_pool_ops.forward_job, input, indices, *window)
+    if window and with_indices:
+        return _tuned(_max_pool_ops.max_pool_with_indices, input, False, *window)
+    return window and _tuned(_max_pool_ops.max_pool, input, *window)
 
 
 def max_pool(axes: int, input: Tensor, *options: Any) -> Any:
-    job = _max_pool_job(axes, IndexKind.none, input, *options) if are_plain((input,)) else None
-    if job and needs_derivative(input):
-        return _max_pool_ops.max_pool(input, *_window_for(axes, input, *options) or ())
-    return job and job.run(input)
+    job = _max_pool_job(axes, False, input, *options) if are_plain((input,)) else None
+    if job is None or not needs_derivative(input):
+        return job and job.run(input)
+    # A checkpoint's second run may come on the other side of the switch, so both must save what
+    # PyTorch saves. The original then arrives at the kernels below.
+    if is_checkpointing():
+        return None
+    return _max_pool_ops.max_pool(input, *_window_for(axes, input, *options) or ())
 
 
 def _max_pool_with_indices(axes: int, input: Tensor, *options: Any) -> Any:
-    job = _max_pool_job(axes, IndexKind.plane, input, *options)
+    job = _max_pool_job(axes, True, input, *options)
     return job and job.run(input)
 
 
@@ -80,8 +90,8 @@ def _max_pool_backward(axes: int, grad: Tensor, input: Tensor, *rest: Any) -> An
     window = _window_for(axes, input, *options)
     if window is None or grad.dtype != input.dtype or indices.dtype != torch.int64:
         return None
-    layout = input.shape, _max_pool_ops.keeps_channels_last(input, axes)
-    job = _tuned(_max_pool_ops.backward_job, grad, *layout, indices, False, *window)
+    layout = input.shape, is_channels_last(input, axes)
+    job = _tuned(_max_pool_ops.max_pool_backward, grad, *layout, indices, False, *window)
     return job and job.run(grad, indices)
 
 
@@ -98,9 +108,9 @@ def _run_on_boxes(job: Job | None, images: int, first: Tensor, boxes: Tensor, *r
         raise
 
 
-def _roi_forward(make_job: Callable[..., Job]) -> Callable[..., Any]:
+def _roi_forward(operator: Operator) -> Callable[..., Any]:
     def kernel(input: Tensor, boxes: Tensor, scale: float, rows: int, cols: int, *rest: Any) -> Any:
-        job = _tuned(make_job, input, boxes, (rows, cols), scale, *rest)
+        job = _tuned(operator, input, boxes, (rows, cols), scale, *rest)
         return job and _run_on_boxes(job, input.shape[0], input, boxes)
 
     return kernel
@@ -108,7 +118,7 @@ def _roi_forward(make_job: Callable[..., Job]) -> Callable[..., Any]:
 
 def _roi_align_backward(grad: Tensor, boxes: Tensor, scale: float, *rest: Any) -> Any:
     size, shape, sampling = rest[:2], rest[2:6], rest[6:]
-    job = _tuned(_roi_ops.align_backward_job, grad, shape, False, boxes, size, scale, *sampling)
+    job = _tuned(_roi_ops.roi_align_backward, grad, shape, False, boxes, size, scale, *sampling)
     return _run_on_boxes(job, shape[0], grad, boxes)
 
 
@@ -116,7 +126,7 @@ def _roi_pool_backward(
     grad: Tensor, boxes: Tensor, indices: Tensor, scale: float, *rest: Any
 ) -> Any:
     size, shape = rest[:2], rest[2:]
-    job = _tuned(_roi_ops.pool_backward_job, grad, shape, False, boxes, indices, size, scale)
+    job = _tuned(_roi_ops.roi_pool_backward, grad, shape, False, boxes, indices, size, scale)
     return _run_on_boxes(job, shape[0], grad, boxes, indices)
 
 
@@ -127,8 +137,8 @@ MAX_POOL_KERNELS: dict[str, Callable[..., Any]] = {
 }
 
 ROI_KERNELS: dict[str, Callable[..., Any]] = {
-    "torchvision::roi_align": _roi_forward(_roi_ops.align_job),
+    "torchvision::roi_align": _roi_forward(_roi_ops.roi_align),
     "torchvision::_roi_align_backward": _roi_align_backward,
-    "torchvision::roi_pool": _roi_forward(_roi_ops.pool_with_indices_job),
+    "torchvision::roi_pool": _roi_forward(_roi_ops.roi_pool_with_indices),
     "torchvision::_roi_pool_backward": _roi_pool_backward,
 }

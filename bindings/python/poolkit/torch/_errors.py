@@ -1,0 +1,34 @@
+"""Errors that are both what PyTorch raises for a bad call and what the plain functions raise."""
+
+import functools
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+class BadValue(ValueError, RuntimeError):
+    pass
+
+
+class BadType(TypeError, RuntimeError):
+    pass
+
+
+class OutOfMemory(MemoryError, RuntimeError):
+    pass
+
+
+def raising_runtime_errors(function: Function) -> Function:
+    @functools.wraps(function)
+    def call(*arguments: Any) -> Any:
+        try:
+            return function(*arguments)
+        except ValueError as error:
+            raise BadValue(*error.args) from None
+        except TypeError as error:
+            raise BadType(*error.args) from None
+        except MemoryError as error:
+            raise OutOfMemory(*error.args) from None
+
+    return cast(Function, call)

@@ -1,0 +1,89 @@
+"""Turns the forms of an argument into what a schema takes, and keeps what a tracer must follow.
+
+torch.fx records a function wrapped here only if it is called through the module: _forms.sizes().
+"""
+
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import torch
+import torch.fx
+from torch import Tensor
+
+from poolkit._arguments import Ints, each, integer, per_axis, real
+from poolkit._tensors import joiner_on
+from poolkit.torch._errors import BadType, raising_runtime_errors
+
+#: [K, 5] with rows [batch index, x1, y1, x2, y2], a list of such rows, or one [L, 4] an image.
+Boxes: TypeAlias = Tensor | Sequence[Any]
+
+
+@raising_runtime_errors
+def scalar(name: str, value: Any, kind: type) -> Any:
+    """`value` as an int, float or bool, unless a tracer is computing it."""
+    if isinstance(value, torch.fx.Proxy):
+        return value
+    plain = integer(name, value) if kind is int else real(name, value) if kind is float else value
+    # In torch.jit.trace sizes are tensors. ONNX has only constant attributes.
+    if isinstance(value, Tensor) and torch.jit.is_tracing():
+        return kind(value) if torch.onnx.is_in_onnx_export() else value
+    return kind(plain)
+
+
+def _integer(name: str, value: Any) -> Any:
+    return scalar(name, value, int)
+
+
+@torch.fx.wrap
+def sizes(name: str, value: Ints, axes: int) -> list[int]:
+    # The usual forms come first, for speed.
+    if type(value) is int:
+        return [value] * axes
+    if type(value) in (tuple, list) and [*map(type, value)] == [int] * axes:  # type: ignore[arg-type]
+        return list(value)  # type: ignore[arg-type]
+    return _per_axis(name, value, axes, _integer)
+
+
+_per_axis = raising_runtime_errors(per_axis)
+
+
+@torch.fx.wrap
+@raising_runtime_errors
+def reals(name: str, values: Sequence[float]) -> list[float]:
+    return each(name, values, lambda name, value: scalar(name, value, float))
+
+
+def window(
+    axes: int, kernel_size: Ints, stride: Ints | None, padding: Ints, dilation: Ints, ceil: bool
+) -> tuple[list[int], list[int], list[int], list[int], bool]:
+    kernel = sizes("kernel_size", kernel_size, axes)
+    default_stride = stride is None or (isinstance(stride, list | tuple) and len(stride) == 0)
+    return (
+        kernel,
+        kernel if stride is None or default_stride else sizes("stride", stride, axes),
+        sizes("padding", padding, axes),
+        sizes("dilation", dilation, axes),
+        ceil,
+    )
+
+
+@torch.fx.wrap
+def rows(boxes: Boxes, features: Tensor, columns: int = 5) -> Tensor:
+    """Boxes of any form as one tensor, on the device of `features` unless they are tensors."""
+    return boxes if isinstance(boxes, Tensor) else _joined(boxes, features, columns)
+
+
+@raising_runtime_errors
+def _joined(boxes: Any, features: Tensor, columns: int) -> Tensor:
+    joiner = joiner_on(features.device)
+    if isinstance(boxes, list | tuple):
+        return joiner.rows("boxes", boxes, columns)  # type: ignore[no-any-return]
+    if hasattr(boxes, "__dlpack__"):
+        return joiner.convert("boxes", boxes, columns)  # type: ignore[no-any-return]
+    raise BadType(f"boxes is of type {type(boxes).__name__}, but must be a tensor or a list")
+
+
+def widened_by_autocast(input: Tensor) -> Tensor:
+    """CPU autocast runs some of PyTorch's 3-D pools in float32, and later layers may rely on it."""
+    narrow = torch.is_autocast_enabled("cpu") and input.dtype in (torch.float16, torch.bfloat16)
+    return input.float() if narrow and input.is_cpu else input
