@@ -1,7 +1,7 @@
 // Max pooling over one to three spatial axes, and its gradients. docs/operators.md has the rules.
 //
-// The input is [N, C, spatial...] or [C, spatial...], of a floating type, uint8 or int8. The result
-// keeps the input's layout unless `out` says otherwise.
+// The input is [N, C, spatial...] or [C, spatial...], of a floating type, uint8, int8, int32 or
+// int64. The result keeps the input's layout unless `out` says otherwise.
 #pragma once
 
 #include <optional>

@@ -10,6 +10,7 @@
 #include <span>
 #include <string_view>
 #include <utility>
+#include <vector>
 
 #include "poolkit/executor.h"
 #include "poolkit/export.h"
@@ -33,6 +34,13 @@ struct RunContext {
 
 class POOLKIT_API Plan {
  public:
+  /// One of the tensors that a run reads or writes.
+  struct Operand {
+    std::string_view name;
+    TensorDesc desc;
+    bool is_result = false;
+  };
+
   class Impl;
   /// For the library's own planning functions.
   explicit Plan(std::shared_ptr<const Impl> impl) : impl_(std::move(impl)) {}
@@ -42,6 +50,11 @@ class POOLKIT_API Plan {
   size_t workspace_size(const Executor& executor) const;
   /// Such as "avx2/channel_lanes", or "reference".
   std::string_view kernel_name() const;
+
+  /// The tensors of run(), in its order, less those that this plan does not have.
+  std::vector<Operand> operands() const;
+  /// Runs a plan of any operator, on one address for each of operands().
+  void execute(std::span<const void* const> addresses, const RunContext& context) const;
 
  protected:
   const Impl& impl() const { return *impl_; }

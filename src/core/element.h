@@ -5,6 +5,7 @@
 #include <cstring>
 #include <type_traits>
 
+#include "core/fail.h"
 #include "core/portable.h"
 #include "poolkit/tensor.h"
 
@@ -100,6 +101,15 @@ POOLKIT_HD void store(void* array, int64_t offset, Wide<T> value) {
 #endif
 }
 
+/// A planner has let through a type that its kernels do not serve. A GPU cannot raise.
+[[noreturn]] POOLKIT_HD inline void unexpected([[maybe_unused]] DType dtype) {
+#ifdef __CUDA_ARCH__
+  __builtin_unreachable();
+#else
+  fail(ErrorCode::kInvalidType, "a kernel was given type ", dtype, ", which it does not serve");
+#endif
+}
+
 /// An element of an array whose floating type is known only at run time.
 template <class Real>
 POOLKIT_HD Real load_real(DType dtype, const void* array, int64_t offset) {
@@ -107,7 +117,8 @@ POOLKIT_HD Real load_real(DType dtype, const void* array, int64_t offset) {
     case DType::kFloat16: return load<Float16>(array, offset);
     case DType::kBFloat16: return load<BFloat16>(array, offset);
     case DType::kFloat64: return static_cast<Real>(load<double>(array, offset));
-    default: return load<float>(array, offset);
+    case DType::kFloat32: return load<float>(array, offset);
+    default: unexpected(dtype);
   }
 }
 
@@ -117,7 +128,8 @@ POOLKIT_HD inline int64_t load_index(DType dtype, const void* array, int64_t off
     case DType::kUInt8: return ((load<uint8_t>(array, offset) + 1) & 0xFF) - 1;
     case DType::kUInt16: return ((load<uint16_t>(array, offset) + 1) & 0xFFFF) - 1;
     case DType::kInt32: return load<int32_t>(array, offset);
-    default: return load<int64_t>(array, offset);
+    case DType::kInt64: return load<int64_t>(array, offset);
+    default: unexpected(dtype);
   }
 }
 
@@ -126,7 +138,8 @@ POOLKIT_HD inline void store_index(DType dtype, void* array, int64_t offset, int
     case DType::kUInt8: return store<uint8_t>(array, offset, static_cast<uint8_t>(index));
     case DType::kUInt16: return store<uint16_t>(array, offset, static_cast<uint16_t>(index));
     case DType::kInt32: return store<int32_t>(array, offset, static_cast<int32_t>(index));
-    default: return store<int64_t>(array, offset, index);
+    case DType::kInt64: return store<int64_t>(array, offset, index);
+    default: unexpected(dtype);
   }
 }
 
@@ -141,7 +154,8 @@ decltype(auto) with_float32_storage(DType dtype, Visit&& visit) {
   switch (dtype) {
     case DType::kFloat16: return visit(Float16{});
     case DType::kBFloat16: return visit(BFloat16{});
-    default: return visit(float{});
+    case DType::kFloat32: return visit(float{});
+    default: unexpected(dtype);
   }
 }
 
@@ -149,6 +163,28 @@ decltype(auto) with_float32_storage(DType dtype, Visit&& visit) {
 template <class Visit>
 decltype(auto) with_floating_type(DType dtype, Visit&& visit) {
   return dtype == DType::kFloat64 ? visit(double{}) : with_float32_storage(dtype, visit);
+}
+
+/// The same for a dtype that may hold indices.
+template <class Visit>
+decltype(auto) with_index_type(DType dtype, Visit&& visit) {
+  switch (dtype) {
+    case DType::kUInt8: return visit(uint8_t{});
+    case DType::kUInt16: return visit(uint16_t{});
+    case DType::kInt32: return visit(int32_t{});
+    case DType::kInt64: return visit(int64_t{});
+    default: unexpected(dtype);
+  }
+}
+
+constexpr bool is_floating(DType dtype) {
+  return widens_to_float32(dtype) || dtype == DType::kFloat64;
+}
+
+template <class Visit>
+decltype(auto) with_any_type(DType dtype, Visit&& visit) {
+  if (dtype == DType::kInt8) return visit(int8_t{});
+  return is_floating(dtype) ? with_floating_type(dtype, visit) : with_index_type(dtype, visit);
 }
 
 }  // namespace poolkit

@@ -3,8 +3,6 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
-#include <atomic>
 #include <cstdint>
 
 #include "poolkit/executor.h"
@@ -18,50 +16,19 @@ inline int useful_slots(int slots, int64_t elements) {
   return static_cast<int>(std::clamp<int64_t>(elements / kElementsPerSlot, 1, slots));
 }
 
-/// Deals tasks out in runs. A slot works through a run of its own before it helps with the others,
-/// so threads stay apart in memory, and tend to meet the same data in every call.
-class TaskQueue {
- public:
-  TaskQueue(int64_t tasks, int slots) : slots_(slots), count_(std::min(slots, kMostRuns)) {
-    for (int i = 0; i < count_; ++i) {
-      runs_[i].next.store(i * tasks / count_, std::memory_order_relaxed);
-      runs_[i].end = (i + 1) * tasks / count_;
-    }
-  }
-
-  template <class Body>
-  void drain(int slot, const Body& body) {
-    for (int i = 0; i < count_; ++i) {
-      Run& run = runs_[(slot * count_ / slots_ + i) % count_];
-      const auto claim = [&] { return run.next.fetch_add(1, std::memory_order_relaxed); };
-      for (int64_t task = claim(); task < run.end; task = claim()) body(task, slot);
-    }
-  }
-
- private:
-  static constexpr int kMostRuns = 16;
-  struct alignas(64) Run {
-    std::atomic<int64_t> next;
-    int64_t end;
-  };
-
-  int slots_, count_;
-  std::array<Run, kMostRuns> runs_;
-};
+/// parallel_for() with its body erased.
+void run_tasks(const Executor& executor, int slots, int64_t tasks,
+               void (*run)(const void* body, int64_t task, int slot), const void* body);
 
 /// Calls body(task, slot) for every task in [0, tasks), with slot < slots. The body must not throw.
+/// Other threads work under StandardArithmetic too, and their invalid operations count as this
+/// one's.
 template <class Body>
 void parallel_for(const Executor& executor, int slots, int64_t tasks, const Body& body) {
-  const auto count = static_cast<int>(std::min<int64_t>(slots, tasks));
-  if (count <= 1 || executor.launch == nullptr) {
-    for (int64_t task = 0; task < tasks; ++task) body(task, 0);
-    return;
-  }
-  TaskQueue queue(tasks, count);
-  auto drain = [&](int slot) { queue.drain(slot, body); };
-  executor.launch(
-      executor.context, count,
-      [](void* argument, int slot) { (*static_cast<decltype(drain)*>(argument))(slot); }, &drain);
+  const auto run = [](const void* erased, int64_t task, int slot) {
+    (*static_cast<const Body*>(erased))(task, slot);
+  };
+  run_tasks(executor, slots, tasks, run, &body);
 }
 
 }  // namespace poolkit

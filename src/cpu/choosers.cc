@@ -1,18 +1,12 @@
-#include "cpu/choosers.h"
+#include "geometry/choosers.h"
 
-#include "cpu/dispatch.h"
+#include "cpu/choose.h"
 
 namespace poolkit::cpu::POOLKIT_TARGET {
-namespace {
-
-template <class... Problems>
-constexpr Choosers overloads_for(std::tuple<Chooser<Problems>...> /*signatures*/) {
-  return {static_cast<Chooser<Problems>>(choose)...};
-}
-
-}  // namespace
 
 extern const Choosers kChoosers;
-constinit const Choosers kChoosers = overloads_for(Choosers{});
+constinit const Choosers kChoosers = []<class... Problems>(ChoosersOf<Problems...>) {
+  return Choosers{{choose<Problems>}...};
+}(Choosers{});
 
 }  // namespace poolkit::cpu::POOLKIT_TARGET

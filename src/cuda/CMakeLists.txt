@@ -1,5 +1,6 @@
 # Adds the CUDA back end to the library. The root enables the language, through cmake/Cuda.cmake.
-file(GLOB cuda_sources CONFIGURE_DEPENDS */*.cu */*.cc)
+file(GLOB_RECURSE cuda_sources CONFIGURE_DEPENDS *.cu *.cc)
+list(FILTER cuda_sources EXCLUDE REGEX "/absent.cc$")
 add_library(poolkit_cuda OBJECT ${cuda_sources})
 poolkit_compile_options(poolkit_cuda)
 set_target_properties(poolkit_cuda PROPERTIES
@@ -23,4 +24,3 @@ target_compile_options(poolkit_cuda PRIVATE "$<$<COMPILE_LANGUAGE:CUDA>:${option
 # With the runtime linked statically, the library loads and serves the CPU where there is no driver.
 target_sources(poolkit PRIVATE $<TARGET_OBJECTS:poolkit_cuda>)
 target_link_libraries(poolkit PRIVATE CUDA::cudart_static)
-target_compile_definitions(poolkit PRIVATE POOLKIT_HAS_CUDA)

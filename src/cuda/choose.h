@@ -1,19 +1,16 @@
-// The CUDA back end as the planners see it. It never declines: what the tuned variant of a kernel
-// cannot serve goes to its general one. No toolkit header is needed here.
+// The entry point of the CUDA kernels. No toolkit header is needed here.
 #pragma once
 
-#include "core/kernel.h"
-#include "geometry/max_pool_problem.h"
-#include "geometry/roi_problem.h"
+#include "geometry/choosers.h"
 
 namespace poolkit::cuda {
 
-Kernel<RoiAlignProblem> choose(const RoiAlignProblem& problem);
-Kernel<RoiAlignBackwardProblem> choose(const RoiAlignBackwardProblem& problem);
-Kernel<RoiPoolProblem> choose(const RoiPoolProblem& problem);
-Kernel<RoiPoolBackwardProblem> choose(const RoiPoolBackwardProblem& problem);
-Kernel<MaxPoolProblem> choose(const MaxPoolProblem& problem);
-Kernel<MaxPoolBackwardProblem> choose(const MaxPoolBackwardProblem& problem);
-Kernel<MaxPoolGradProblem> choose(const MaxPoolGradProblem& problem);
+/// Each operator's folder specialises this. It never declines: what the tuned variant of a kernel
+/// cannot serve goes to its general one.
+template <class Problem>
+KernelChoice<Problem> choose(const Problem& problem);
+
+/// Null in a build without CUDA, which links absent.cc in place of choosers.cc.
+const Choosers* choosers();
 
 }  // namespace poolkit::cuda

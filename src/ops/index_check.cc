@@ -12,14 +12,15 @@
 namespace poolkit::ops {
 namespace {
 
-// Adding 1 maps the legal indices, "none" included, onto [0, count]. Written without branches or
-// 64-bit comparisons, so that it vectorises on baseline x86-64.
+// The shift maps the legal indices, -1 for "none" included, onto [0, most]. Written without
+// branches or 64-bit comparisons, so that it vectorises on baseline x86-64.
 template <class Unsigned>
-bool all_legal(const void* indices, int64_t begin, int64_t end, int64_t count) {
-  const auto most = static_cast<Unsigned>(count);
+bool all_legal(const void* indices, int64_t begin, int64_t end, Range legal) {
+  const auto most = static_cast<Unsigned>(legal.size() - 1);
+  const auto shift = static_cast<Unsigned>(-legal.begin);
   Unsigned excess = 0;
   for (int64_t i = begin; i < end; ++i) {
-    const auto shifted = static_cast<Unsigned>(load<Unsigned>(indices, i) + 1U);
+    const auto shifted = static_cast<Unsigned>(load<Unsigned>(indices, i) + shift);
     if constexpr (sizeof(Unsigned) < 4) {
       excess = std::max(excess, shifted);
     } else {
@@ -31,7 +32,7 @@ bool all_legal(const void* indices, int64_t begin, int64_t end, int64_t count) {
 }
 
 // The quick pass, for indices that fill their memory in some order.
-bool dense_and_legal(const ConstTensorView& indices, int64_t count, const Executor& executor) {
+bool dense_and_legal(const ConstTensorView& indices, Range legal, const Executor& executor) {
   const int64_t width = size_of(indices.desc.dtype);
   const int64_t total = indices.desc.element_count();
   const Footprint bytes = footprint_of(indices.desc);
@@ -43,22 +44,22 @@ bool dense_and_legal(const ConstTensorView& indices, int64_t count, const Execut
                     : width == 4 ? all_legal<uint32_t>
                                  : all_legal<uint64_t>;
   constexpr int64_t kChunk = 1 << 16;
-  std::atomic<bool> legal{true};
+  std::atomic<bool> holds{true};
   parallel_for(executor, useful_slots(executor.slots, total * width / 16), ceil_div(total, kChunk),
                [&](int64_t chunk, int /*slot*/) {
                  const int64_t begin = chunk * kChunk;
-                 if (!scan(indices.data, begin, std::min(begin + kChunk, total), count)) {
-                   legal = false;
+                 if (!scan(indices.data, begin, std::min(begin + kChunk, total), legal)) {
+                   holds = false;
                  }
                });
-  return legal;
+  return holds;
 }
 
 }  // namespace
 
 void check_indices(const Checker& check, std::string_view name, const ConstTensorView& indices,
-                   int64_t count, const Executor& executor) {
-  if (dense_and_legal(indices, count, executor)) return;
+                   Range legal, const Executor& executor) {
+  if (dense_and_legal(indices, legal, executor)) return;
   const TensorDesc& desc = indices.desc;
   Dims position = desc.shape;
   for (int axis = 0; axis < desc.rank(); ++axis) position[axis] = 0;
@@ -66,8 +67,9 @@ void check_indices(const Checker& check, std::string_view name, const ConstTenso
     int64_t offset = 0;
     for (int axis = 0; axis < desc.rank(); ++axis) offset += position[axis] * desc.strides[axis];
     const int64_t index = load_index(desc.dtype, indices.data, offset);
-    if (index < -1 || index >= count) {
-      check.refuse(name, position, " is ", index, ", but must be from -1 to ", count - 1);
+    if (!legal.contains(index)) {
+      check.refuse(name, position, " is ", index, ", but must be from ", legal.begin, " to ",
+                   legal.end - 1);
     }
     for (int axis = desc.rank() - 1; axis >= 0 && ++position[axis] == desc.shape[axis]; --axis) {
       position[axis] = 0;

@@ -1,16 +1,16 @@
-// Checks a caller's indices before a backward pass scatters through them.
+// Checks a caller's indices before a kernel scatters through them.
 #pragma once
 
-#include <cstdint>
 #include <string_view>
 
+#include "geometry/range.h"
 #include "ops/checker.h"
 #include "poolkit/executor.h"
 
 namespace poolkit::ops {
 
-/// Refuses an index outside [-1, count), naming its position.
+/// Refuses an index outside `legal`, naming its position.
 void check_indices(const Checker& check, std::string_view name, const ConstTensorView& indices,
-                   int64_t count, const Executor& executor);
+                   Range legal, const Executor& executor);
 
 }  // namespace poolkit::ops

@@ -1,4 +1,5 @@
 #include "core/element.h"
+#include "core/standard_arithmetic.h"
 #include "ops/checker.h"
 #include "ops/operands.h"
 #include "poolkit/boxes.h"
@@ -49,6 +50,7 @@ Tensor join_boxes(const ConstTensorView& corners, const ConstTensorView& batch_i
   operands.add_input("batch_indices", batch_indices.desc);
   operands.check_addresses(std::array{corners.data, batch_indices.data}, {});
 
+  const StandardArithmetic arithmetic;
   Tensor boxes(desc);
   if (desc.dtype == DType::kFloat64) {
     join_rows(check, corners, batch_indices, boxes.data<double>());

@@ -1,8 +1,6 @@
 #include "poolkit/max_pool.h"
 
-#include <array>
-
-#include "ops/index_check.h"
+#include "geometry/max_pool_problem.h"
 #include "ops/plan_impl.h"
 #include "ops/window_planning.h"
 
@@ -35,13 +33,15 @@ auto plan_backward(const TensorDesc& grad_output, const TensorDesc& indices,
   const TensorDesc pooled = pooled_desc(grad_input, windows, rank);
   Operands operands(check);
   operands.add_input("grad_output", check.result("grad_output", grad_output, pooled));
-  operands.add_input("indices", plan_indices(check, indices, pooled, windows, options.indices));
+  operands.add_indices(
+      "indices", plan_indices(check, indices, pooled, windows, options.indices),
+      {-1, options.indices == IndexKind::kPlane ? windows.in_plane() : windows.taps()});
   operands.add_result(names.x, grad_input);
   return make_plan(std::move(operands),
                    MaxPoolBackwardProblem{grad_input.dtype, windows, options.indices, indices.dtype,
                                           strides_of(grad_output, rank), strides_of(indices, rank),
                                           strides_of(grad_input, rank)},
-                   options.implementation);
+                   options.implementation, describe_windows);
 }
 
 }  // namespace
@@ -53,7 +53,7 @@ MaxPoolPlan plan_max_pool(const WindowNames& names, const TensorDesc& x,
   const Windows windows = plan_windows(names, x, options);
   check.dtype_among(names.x, x,
                     {DType::kFloat32, DType::kFloat16, DType::kBFloat16, DType::kFloat64,
-                     DType::kUInt8, DType::kInt8});
+                     DType::kUInt8, DType::kInt8, DType::kInt32, DType::kInt64});
   const int rank = options.kernel_size.size();
   const TensorDesc pooled = check.result(names.pooled, out, pooled_desc(x, windows, rank));
   MaxPoolProblem problem{x.dtype,
@@ -74,9 +74,9 @@ MaxPoolPlan plan_max_pool(const WindowNames& names, const TensorDesc& x,
     operands.add_result("indices", desc);
   } else {
     check.value(!indices, "options.indices", "kNone", "name a kind when indices are given");
-    operands.add_absent();
   }
-  return MaxPoolPlan(make_plan(std::move(operands), problem, options.implementation));
+  return MaxPoolPlan(
+      make_plan(std::move(operands), problem, options.implementation, describe_windows));
 }
 
 MaxPool3dGradPlan plan_max_pool3d_grad(const WindowNames& names, const TensorDesc& x,
@@ -98,7 +98,7 @@ MaxPool3dGradPlan plan_max_pool3d_grad(const WindowNames& names, const TensorDes
       make_plan(std::move(operands),
                 MaxPoolGradProblem{x.dtype, windows, strides_of(x, 3), strides_of(grad_output, 3),
                                    strides_of(result, 3)},
-                options.implementation));
+                options.implementation, describe_windows));
 }
 
 }  // namespace ops
@@ -108,14 +108,10 @@ MaxPoolPlan::MaxPoolPlan(const TensorDesc& x, const MaxPoolOptions& options,
                          const std::optional<TensorDesc>& indices)
     : MaxPoolPlan(ops::plan_max_pool({.op = "max_pool"}, x, options, out, indices)) {}
 
-std::optional<TensorDesc> MaxPoolPlan::indices() const {
-  const TensorDesc* const desc = impl().operands().result(1);
-  return desc != nullptr ? std::optional(*desc) : std::nullopt;
-}
+std::optional<TensorDesc> MaxPoolPlan::indices() const { return impl().operands().second_result(); }
 
 void MaxPoolPlan::run(const void* x, void* out, void* indices, const RunContext& context) const {
-  ops::as_plan_for<MaxPoolProblem>(impl()).run(
-      {x, out, indices}, std::array<const void*, 3>{x, out, indices}, context);
+  impl().run({x, out, indices}, context);
 }
 
 MaxPoolBackwardPlan::MaxPoolBackwardPlan(const TensorDesc& grad_output, const TensorDesc& indices,
@@ -125,15 +121,7 @@ MaxPoolBackwardPlan::MaxPoolBackwardPlan(const TensorDesc& grad_output, const Te
 
 void MaxPoolBackwardPlan::run(const void* grad_output, const void* indices, void* grad_input,
                               const RunContext& context) const {
-  const auto& plan = ops::as_plan_for<MaxPoolBackwardProblem>(impl());
-  const Windows& windows = plan.problem().windows;
-  const int64_t count =
-      plan.problem().index_kind == IndexKind::kPlane ? windows.in_plane() : windows.taps();
-  plan.run({grad_output, indices, grad_input},
-           std::array<const void*, 3>{grad_output, indices, grad_input}, context, [&] {
-             ops::check_indices(plan.operands().checker(), "indices",
-                                {indices, plan.operands().desc(1)}, count, context.executor);
-           });
+  impl().run({grad_output, indices, grad_input}, context);
 }
 
 MaxPool3dGradPlan::MaxPool3dGradPlan(const TensorDesc& x, const TensorDesc& grad_output,
@@ -145,9 +133,32 @@ MaxPool3dGradPlan::MaxPool3dGradPlan(const TensorDesc& x, const TensorDesc& grad
 
 void MaxPool3dGradPlan::run(const void* x, const void* grad_output, void* grad_input,
                             const RunContext& context) const {
-  ops::as_plan_for<MaxPoolGradProblem>(impl()).run(
-      {x, grad_output, grad_input}, std::array<const void*, 3>{x, grad_output, grad_input},
-      context);
+  impl().run({x, grad_output, grad_input}, context);
+}
+
+Tensor max_pool(const ConstTensorView& x, const MaxPoolOptions& options) {
+  const MaxPoolPlan plan(x.desc, options);
+  Tensor out(plan.output());
+  plan.run(x.data, out.data(), nullptr, Workspace(plan));
+  return out;
+}
+
+void max_pool(const ConstTensorView& x, const MaxPoolOptions& options, const TensorView& out,
+              const std::optional<TensorView>& indices) {
+  const MaxPoolPlan plan(x.desc, options, out.desc, ops::desc_of(indices));
+  plan.run(x.data, out.data, ops::data_of(indices), Workspace(plan));
+}
+
+void max_pool_backward(const ConstTensorView& grad_output, const ConstTensorView& indices,
+                       const MaxPoolOptions& options, const TensorView& grad_input) {
+  const MaxPoolBackwardPlan plan(grad_output.desc, indices.desc, grad_input.desc, options);
+  plan.run(grad_output.data, indices.data, grad_input.data, Workspace(plan));
+}
+
+void max_pool3d_grad(const ConstTensorView& x, const ConstTensorView& grad_output,
+                     const MaxPoolOptions& options, const TensorView& grad_input) {
+  const MaxPool3dGradPlan plan(x.desc, grad_output.desc, options, grad_input.desc);
+  plan.run(x.data, grad_output.data, grad_input.data, Workspace(plan));
 }
 
 }  // namespace poolkit

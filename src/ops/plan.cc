@@ -1,13 +1,28 @@
 #include "poolkit/plan.h"
 
+#include <algorithm>
+#include <chrono>
 #include <cstdio>
 #include <cstdlib>
 #include <sstream>
 
+#include "cpu/dispatch.h"
+#include "cuda/choose.h"
 #include "ops/plan_impl.h"
 #include "poolkit/runtime.h"
 
 namespace poolkit {
+namespace {
+
+bool is_verbose() {
+  static const bool verbose = [] {
+    const char* const setting = std::getenv("POOLKIT_VERBOSE");
+    return setting != nullptr && *setting != '\0' && std::string_view(setting) != "0";
+  }();
+  return verbose;
+}
+
+}  // namespace
 
 size_t Plan::Impl::workspace_size(const Executor& executor) const {
   operands_.checker().in_range("executor.slots", executor.slots, 1, kMaxThreads);
@@ -20,8 +35,10 @@ size_t Plan::Impl::workspace_size(const Executor& executor) const {
   return measured_.size;
 }
 
-void Plan::Impl::check_device(Implementation implementation) const {
-  if (operands_.device() == Device::kCpu) return;
+const Choosers* Plan::Impl::back_end(Implementation implementation) const {
+  const bool is_idle =
+      implementation == Implementation::kReference || operands_.results_are_empty();
+  if (operands_.device() == Device::kCpu) return is_idle ? nullptr : cpu::current_target().choosers;
   const char* const operator_name = operands_.checker().operator_name();
   if (!has_cuda()) {
     fail(ErrorCode::kDevice, operator_name, ": ", operands_.name(0),
@@ -32,41 +49,53 @@ void Plan::Impl::check_device(Implementation implementation) const {
     fail(ErrorCode::kInvalidType, operator_name, ": ", operands_.name(0),
          " is on cuda, but must be on cpu for the reference implementation");
   }
+  return is_idle ? nullptr : cuda::choosers();
 }
 
-bool Plan::Impl::check_run(std::span<const void* const> addresses,
-                           const RunContext& context) const {
+void Plan::Impl::run(ops::Addresses addresses, const RunContext& context) const {
+  using Clock = std::chrono::steady_clock;
+  const StandardArithmetic arithmetic;
+  const auto start = is_verbose() ? Clock::now() : Clock::time_point{};
   const ops::Checker& check = operands_.checker();
   const size_t needed = workspace_size(context.executor);
   const size_t given = context.workspace.data() != nullptr ? context.workspace.size() : 0;
   check.value(given >= needed, "the workspace size", given, "be at least ", needed, " bytes");
   operands_.check_addresses(addresses, context.workspace.first(needed));
   const bool aligned = operands_.are_aligned(addresses);
-  if (!aligned && operands_.device() != Device::kCpu) {
+  const bool on_host = operands_.device() == Device::kCpu;
+  if (on_host) {  // A GPU's memory cannot be read without waiting.
+    check_contents(addresses);
+    operands_.check_indices(addresses, context.executor);
+  } else if (!aligned) {
     check.refuse("an address is misaligned, but on cuda must be a multiple of its element size");
   }
-  return aligned;
-}
+  if (operands_.results_are_empty()) return;
+  compute(addresses, context, aligned);
+  if (!is_verbose()) return;
 
-bool Plan::Impl::is_verbose() {
-  static const bool verbose = [] {
-    const char* const setting = std::getenv("POOLKIT_VERBOSE");
-    return setting != nullptr && *setting != '\0' && std::string_view(setting) != "0";
-  }();
-  return verbose;
-}
-
-void Plan::Impl::log(const std::string& problem, std::string_view kernel,
-                     Clock::time_point start) const {
   const std::chrono::duration<double, std::milli> elapsed = Clock::now() - start;
   std::ostringstream line;
-  line << "poolkit: " << operands_.checker().operator_name() << " | " << operands_ << " | "
-       << problem << " | " << kernel << " | " << elapsed.count() << " ms"
-       << (operands_.device() == Device::kCpu ? "\n" : " to enqueue\n");
+  line << "poolkit: " << check.operator_name() << " | " << operands_ << " | " << attributes()
+       << " | " << (aligned ? kernel_name() : kReferenceName) << " | " << elapsed.count() << " ms"
+       << (on_host ? "\n" : " to enqueue\n");
   std::fputs(line.str().c_str(), stderr);  // One write, so that threads do not mix their lines.
 }
 
-const TensorDesc& Plan::output() const { return *impl_->operands().result(0); }
+const TensorDesc& Plan::output() const {
+  return std::ranges::find_if(impl_->operands().list(), &Operand::is_result)->desc;
+}
+
+std::vector<Plan::Operand> Plan::operands() const {
+  const auto& list = impl_->operands().list();
+  return {list.begin(), list.end()};
+}
+
+void Plan::execute(std::span<const void* const> addresses, const RunContext& context) const {
+  const size_t count = impl_->operands().list().size();
+  impl_->operands().checker().value(addresses.size() == count, "the number of addresses",
+                                    addresses.size(), "be ", count, ", one for each operand");
+  impl_->run(addresses, context);
+}
 
 size_t Plan::workspace_size(const Executor& executor) const {
   return impl_->workspace_size(executor);

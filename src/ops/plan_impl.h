@@ -3,23 +3,18 @@
 #pragma once
 
 #include <atomic>
-#include <chrono>
+#include <initializer_list>
 #include <memory>
-#include <span>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
 
-#include "core/kernel.h"
-#include "cpu/dispatch.h"
-#include "ops/describe.h"
+#include "core/standard_arithmetic.h"
+#include "geometry/choosers.h"
 #include "ops/operands.h"
 #include "poolkit/plan.h"
 #include "reference/reference.h"
-
-#ifdef POOLKIT_HAS_CUDA
-#include "cuda/choose.h"
-#endif
 
 namespace poolkit {
 
@@ -33,21 +28,23 @@ class [[gnu::visibility("hidden")]] Plan::Impl {
   size_t workspace_size(const Executor& executor) const;
   virtual std::string_view kernel_name() const = 0;
 
+  void run(ops::Addresses addresses, const RunContext& context) const;
+  void run(std::initializer_list<const void*> addresses, const RunContext& context) const {
+    run(ops::Addresses(addresses), context);
+  }
+
  protected:
-  using Clock = std::chrono::steady_clock;
   static constexpr std::string_view kReferenceName = "reference";
 
-  virtual size_t kernel_workspace_size(int slots) const = 0;
-
-  /// Refuses a device that this build, or this implementation, cannot serve.
-  void check_device(Implementation implementation) const;
-  /// Refuses bad addresses and a short workspace. Returns whether a tuned kernel can read the data.
-  bool check_run(std::span<const void* const> addresses, const RunContext& context) const;
-
-  static bool is_verbose();
-  void log(const std::string& problem, std::string_view kernel, Clock::time_point start) const;
+  /// Null if no kernel is wanted. Refuses a device that the build or the implementation lacks.
+  const Choosers* back_end(Implementation implementation) const;
 
  private:
+  virtual size_t kernel_workspace_size(int slots) const = 0;
+  virtual void check_contents(ops::Addresses addresses) const = 0;
+  virtual void compute(ops::Addresses addresses, const RunContext& context, bool aligned) const = 0;
+  virtual std::string attributes() const = 0;
+
   ops::Operands operands_;
   /// The first answer of workspace_size(), which every run asks for again.
   mutable struct {
@@ -62,58 +59,62 @@ namespace ops {
 template <class Problem>
 class PlanFor final : public Plan::Impl {
  public:
-  PlanFor(Operands tensors, const Problem& problem, Implementation implementation)
-      : Impl(std::move(tensors)), problem_(problem) {
-    check_device(implementation);
-    if (implementation == Implementation::kReference || operands().results_are_empty()) return;
-#ifdef POOLKIT_HAS_CUDA
-    if (operands().device() == Device::kCuda) {
-      kernel_ = cuda::choose(problem_);
-      return;
-    }
-#endif
-    kernel_ = cpu::choose(problem_);
+  using Data = typename Problem::Data;
+  /// The problem's attributes in words, for the verbose log.
+  using Describe = std::string (*)(const Problem&);
+  /// Refuses bad values, such as boxes, in host tensors. Operands checks indices by itself.
+  using CheckContents = void (*)(const Problem&, const Data&, const Operands&);
+
+  PlanFor(Operands tensors, const Problem& problem, Implementation implementation,
+          Describe describe, CheckContents check = nullptr)
+      : Impl(std::move(tensors)), problem_(problem), describe_(describe), check_(check) {
+    const StandardArithmetic arithmetic;
+    if (const Choosers* choosers = back_end(implementation)) kernel_ = choosers->choose(problem_);
   }
 
-  const Problem& problem() const { return problem_; }
   std::string_view kernel_name() const override { return kernel_ ? kernel_->name : kReferenceName; }
-
-  /// `addresses` are those in `data`, in the operands' order. `check_contents` refuses bad boxes
-  /// and indices; it is called only for host memory, which can be read without waiting.
-  template <class CheckContents = void (*)()>
-  void run(
-      const typename Problem::Data& data, std::span<const void* const> addresses,
-      const RunContext& context, const CheckContents& check_contents = [] {}) const {
-    const auto start = is_verbose() ? Clock::now() : Clock::time_point{};
-    const bool tuned = check_run(addresses, context) && kernel_;
-    if (operands().device() == Device::kCpu) check_contents();
-    if (operands().results_are_empty()) return;
-    if (tuned) {
-      kernel_->run(problem_, data, context);
-    } else {
-      reference::run(problem_, data);
-    }
-    if (is_verbose()) log(describe(problem_), tuned ? kernel_name() : kReferenceName, start);
-  }
 
  private:
   size_t kernel_workspace_size(int slots) const override {
     return kernel_ ? kernel_->workspace_size(problem_, slots) : 0;
   }
 
+  void check_contents(Addresses addresses) const override {
+    if (check_ != nullptr)
+      check_(problem_, operands().template data_at<Data>(addresses), operands());
+  }
+
+  void compute(Addresses addresses, const RunContext& context, bool aligned) const override {
+    const auto data = operands().template data_at<Data>(addresses);
+    if (kernel_ && aligned) return kernel_->run(problem_, data, context);
+    reference::run(problem_, data);
+  }
+
+  std::string attributes() const override { return describe_(problem_); }
+
   Problem problem_;
+  Describe describe_;
+  CheckContents check_;
   KernelChoice<Problem> kernel_;
 };
 
-template <class Problem>
+/// Takes the arguments of PlanFor.
+template <class Problem, class... Rest>
 std::shared_ptr<const Plan::Impl> make_plan(Operands operands, const Problem& problem,
-                                            Implementation implementation) {
-  return std::make_shared<const PlanFor<Problem>>(std::move(operands), problem, implementation);
+                                            Rest... rest) {
+  return std::make_shared<const PlanFor<Problem>>(std::move(operands), problem, rest...);
 }
 
-template <class Problem>
-const PlanFor<Problem>& as_plan_for(const Plan::Impl& impl) {
-  return static_cast<const PlanFor<Problem>&>(impl);
+// For the one-call forms.
+
+template <class View>
+std::optional<TensorDesc> desc_of(const std::optional<View>& view) {
+  return view ? std::optional(view->desc) : std::nullopt;
+}
+
+template <class View>
+auto data_of(const std::optional<View>& view) {
+  return view ? view->data : nullptr;
 }
 
 }  // namespace ops

@@ -1,11 +1,15 @@
 #include "ops/region_planning.h"
 
 #include <limits>
+#include <sstream>
+
+#include "core/standard_arithmetic.h"
 
 namespace poolkit::ops {
 namespace {
 
 void check_scale(const Checker& check, std::string_view name, double scale) {
+  const StandardArithmetic arithmetic;
   using Limits = std::numeric_limits<float>;
   check.value(scale >= Limits::denorm_min() && scale <= Limits::max(), name, scale,
               "be positive and finite in float32");
@@ -95,6 +99,17 @@ void check_boxes(const Checker& check, std::string_view name, const Regions& reg
                  BoxData data) {
   if (regions.dtype == DType::kFloat64) return check_each_box<double>(check, name, regions, data);
   check_each_box<float>(check, name, regions, data);
+}
+
+std::string describe(const Regions& regions) {
+  std::ostringstream text;
+  text << "scale";
+  for (int level = 0; level < regions.level_count; ++level) {
+    const FeatureMap& map = regions.maps[level];
+    text << ' ' << map.scale_y;
+    if (map.scale_x != map.scale_y) text << 'x' << map.scale_x;
+  }
+  return text.str();
 }
 
 }  // namespace poolkit::ops

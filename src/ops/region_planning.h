@@ -2,7 +2,7 @@
 #pragma once
 
 #include <optional>
-#include <span>
+#include <string>
 #include <string_view>
 
 #include "geometry/regions.h"
@@ -37,6 +37,9 @@ TensorDesc set_pooled(const RoiNames& names, const std::optional<TensorDesc>& gi
 
 /// Refuses the first box that has a fault, naming its row.
 void check_boxes(const Checker& check, std::string_view name, const Regions& regions, BoxData data);
+
+/// For the verbose log.
+std::string describe(const Regions& regions);
 
 // The forward plans under another entry point's names.
 RoiAlignPlan plan_roi_align(const RoiNames& names, const TensorDesc& x, const TensorDesc& boxes,

@@ -1,12 +1,11 @@
-// The plans of ROIAlign. One map is planned as a pyramid of one level, so both kinds of plan have
-// the same operands: maps, boxes, levels, out; or grad_output, boxes, levels, gradients of the
-// maps.
+// The plans of ROIAlign. One map is planned as a pyramid of one level.
 #include "poolkit/roi_align.h"
 
 #include <algorithm>
 #include <array>
 #include <cmath>
 
+#include "geometry/roi_problem.h"
 #include "ops/plan_impl.h"
 #include "ops/region_planning.h"
 
@@ -41,6 +40,7 @@ Pyramid single_map(const RoiNames& names, const TensorDesc& x, const TensorDesc&
 
 void set_fpn_rule(const Checker& check, const MultilevelRoiAlignOptions& options,
                   Regions& regions) {
+  const StandardArithmetic arithmetic;
   check.value(options.canonical_size > 0 && std::isfinite(options.canonical_size), "canonical_size",
               options.canonical_size, "be positive and finite");
   check.in_range("canonical_level", options.canonical_level, -64, 64);
@@ -91,12 +91,22 @@ Sampling plan_sampling(const Checker& check, const Options& options) {
   return {std::max<int64_t>(options.sampling_ratio, 0), options.aligned};
 }
 
+constexpr auto describe_sampling = [](const auto& problem) {
+  const auto [ratio, aligned] = problem.sampling;
+  return describe(problem.regions) + " sampling_ratio " + std::to_string(ratio) +
+         (aligned ? " aligned" : "");
+};
+
+constexpr auto check_regions = [](const auto& problem, const auto& data, const Operands& operands) {
+  check_boxes(operands.checker(), "boxes", problem.regions, data.boxes);
+};
+
 void add_boxes(const RoiNames& names, const Pyramid& pyramid, Operands& operands) {
   operands.add_input(names.boxes, pyramid.boxes);
   if (pyramid.levels != nullptr) {
     operands.add_input("levels", *pyramid.levels);
   } else {
-    operands.add_absent();
+    operands.skip();
   }
 }
 
@@ -109,9 +119,11 @@ auto plan_forward(const RoiNames& names, const Pyramid& pyramid, const Options& 
   for (size_t level = 0; level < pyramid.maps.size(); ++level) {
     operands.add_input(pyramid.map_names[level], pyramid.maps[level]);
   }
+  operands.skip(kMaxPyramidLevels - pyramid.maps.size());
   add_boxes(names, pyramid, operands);
   operands.add_result(names.pooled, set_pooled(names, out, operands.device(), problem.regions));
-  return make_plan(std::move(operands), problem, options.implementation);
+  return make_plan(std::move(operands), problem, options.implementation, describe_sampling,
+                   check_regions);
 }
 
 template <class Options>
@@ -128,42 +140,33 @@ auto plan_backward(const RoiNames& names, const Pyramid& pyramid, const Options&
   for (size_t level = 0; level < pyramid.maps.size(); ++level) {
     operands.add_result(pyramid.map_names[level], pyramid.maps[level]);
   }
-  return make_plan(std::move(operands), problem, options.implementation);
+  return make_plan(std::move(operands), problem, options.implementation, describe_sampling,
+                   check_regions);
 }
 
-size_t checked_level_count(const Operands& operands, const Regions& regions, size_t given) {
-  operands.checker().value(given == static_cast<size_t>(regions.level_count),
-                           "the number of feature maps", given, "be ", regions.level_count,
-                           " as planned");
-  return given;
-}
-
-void run_forward(const Plan::Impl& impl, std::span<const void* const> maps, BoxData boxes,
-                 void* out, const RunContext& context) {
-  const auto& plan = as_plan_for<RoiAlignProblem>(impl);
-  const Operands& operands = plan.operands();
-  const size_t count = checked_level_count(operands, plan.problem().regions, maps.size());
-  RoiAlignProblem::Data data{{}, boxes, out};
-  std::copy(maps.begin(), maps.end(), data.maps);
+// Runs a pyramid's plan on its maps and on the addresses before and after them.
+void run_pyramid(const Plan::Impl& impl, std::initializer_list<const void*> before, Addresses maps,
+                 std::initializer_list<const void*> after, const RunContext& context) {
+  const Operands& operands = impl.operands();
+  const size_t planned = operands.list().size() - before.size() - after.size();
+  operands.checker().value(maps.size() == planned, "the number of feature maps", maps.size(), "be ",
+                           planned, " as planned");
   std::array<const void*, kMaxPyramidLevels + 3> addresses{};
-  std::ranges::copy(std::array<const void*, 3>{boxes.boxes, boxes.levels, out},
-                    std::copy(maps.begin(), maps.end(), addresses.begin()));
-  plan.run(data, addresses, context, [&] {
-    check_boxes(operands.checker(), operands.name(count), plan.problem().regions, boxes);
-  });
+  using std::ranges::copy;
+  copy(after, copy(maps, copy(before, addresses.begin()).out).out);
+  impl.run(addresses, context);
 }
 
-void run_backward(const Plan::Impl& impl, const void* grad_output, BoxData boxes,
-                  std::span<void* const> grad_maps, const RunContext& context) {
-  const auto& plan = as_plan_for<RoiAlignBackwardProblem>(impl);
-  const Operands& operands = plan.operands();
-  checked_level_count(operands, plan.problem().regions, grad_maps.size());
-  RoiAlignBackwardProblem::Data data{grad_output, boxes, {}};
-  std::copy(grad_maps.begin(), grad_maps.end(), data.grad_maps);
-  std::array<const void*, kMaxPyramidLevels + 3> addresses{grad_output, boxes.boxes, boxes.levels};
-  std::copy(grad_maps.begin(), grad_maps.end(), addresses.begin() + 3);
-  plan.run(data, addresses, context,
-           [&] { check_boxes(operands.checker(), "boxes", plan.problem().regions, boxes); });
+bool has_levels(const Plan::Impl& impl) {
+  return std::ranges::count(impl.operands().list(), "levels", &Plan::Operand::name) > 0;
+}
+
+template <class View, class Field>
+std::vector<Field> each(std::span<const View> views, Field View::*field) {
+  std::vector<Field> fields;
+  fields.reserve(views.size());
+  for (const View& view : views) fields.push_back(view.*field);
+  return fields;
 }
 
 constexpr RoiNames kBackwardNames{
@@ -187,7 +190,7 @@ RoiAlignPlan::RoiAlignPlan(const TensorDesc& x, const TensorDesc& boxes,
 
 void RoiAlignPlan::run(const void* x, const void* boxes, void* out,
                        const RunContext& context) const {
-  ops::run_forward(impl(), {&x, 1}, {boxes, nullptr}, out, context);
+  impl().run({x, boxes, out}, context);
 }
 
 RoiAlignBackwardPlan::RoiAlignBackwardPlan(const TensorDesc& grad_output, const TensorDesc& boxes,
@@ -199,7 +202,7 @@ RoiAlignBackwardPlan::RoiAlignBackwardPlan(const TensorDesc& grad_output, const 
 
 void RoiAlignBackwardPlan::run(const void* grad_output, const void* boxes, void* grad_input,
                                const RunContext& context) const {
-  ops::run_backward(impl(), grad_output, {boxes, nullptr}, {&grad_input, 1}, context);
+  impl().run({grad_output, boxes, grad_input}, context);
 }
 
 MultilevelRoiAlignPlan::MultilevelRoiAlignPlan(std::span<const TensorDesc> features,
@@ -214,7 +217,9 @@ MultilevelRoiAlignPlan::MultilevelRoiAlignPlan(std::span<const TensorDesc> featu
 
 void MultilevelRoiAlignPlan::run(std::span<const void* const> features, const void* boxes,
                                  const void* levels, void* out, const RunContext& context) const {
-  ops::run_forward(impl(), features, {boxes, levels}, out, context);
+  if (!ops::has_levels(impl()))
+    return ops::run_pyramid(impl(), {}, features, {boxes, out}, context);
+  ops::run_pyramid(impl(), {}, features, {boxes, levels, out}, context);
 }
 
 MultilevelRoiAlignBackwardPlan::MultilevelRoiAlignBackwardPlan(
@@ -228,7 +233,59 @@ MultilevelRoiAlignBackwardPlan::MultilevelRoiAlignBackwardPlan(
 void MultilevelRoiAlignBackwardPlan::run(const void* grad_output, const void* boxes,
                                          const void* levels, std::span<void* const> grad_features,
                                          const RunContext& context) const {
-  ops::run_backward(impl(), grad_output, {boxes, levels}, grad_features, context);
+  if (!ops::has_levels(impl()))
+    return ops::run_pyramid(impl(), {grad_output, boxes}, grad_features, {}, context);
+  ops::run_pyramid(impl(), {grad_output, boxes, levels}, grad_features, {}, context);
+}
+
+Tensor roi_align(const ConstTensorView& x, const ConstTensorView& boxes,
+                 const RoiAlignOptions& options) {
+  const RoiAlignPlan plan(x.desc, boxes.desc, options);
+  Tensor out(plan.output());
+  plan.run(x.data, boxes.data, out.data(), Workspace(plan));
+  return out;
+}
+
+void roi_align(const ConstTensorView& x, const ConstTensorView& boxes,
+               const RoiAlignOptions& options, const TensorView& out) {
+  const RoiAlignPlan plan(x.desc, boxes.desc, options, out.desc);
+  plan.run(x.data, boxes.data, out.data, Workspace(plan));
+}
+
+void roi_align_backward(const ConstTensorView& grad_output, const ConstTensorView& boxes,
+                        const RoiAlignOptions& options, const TensorView& grad_input) {
+  const RoiAlignBackwardPlan plan(grad_output.desc, boxes.desc, grad_input.desc, options);
+  plan.run(grad_output.data, boxes.data, grad_input.data, Workspace(plan));
+}
+
+Tensor multilevel_roi_align(std::span<const ConstTensorView> features, const ConstTensorView& boxes,
+                            const std::optional<ConstTensorView>& levels,
+                            const MultilevelRoiAlignOptions& options) {
+  const MultilevelRoiAlignPlan plan(ops::each(features, &ConstTensorView::desc), boxes.desc,
+                                    ops::desc_of(levels), options);
+  Tensor out(plan.output());
+  plan.run(ops::each(features, &ConstTensorView::data), boxes.data, ops::data_of(levels),
+           out.data(), Workspace(plan));
+  return out;
+}
+
+void multilevel_roi_align(std::span<const ConstTensorView> features, const ConstTensorView& boxes,
+                          const std::optional<ConstTensorView>& levels,
+                          const MultilevelRoiAlignOptions& options, const TensorView& out) {
+  const MultilevelRoiAlignPlan plan(ops::each(features, &ConstTensorView::desc), boxes.desc,
+                                    ops::desc_of(levels), options, out.desc);
+  plan.run(ops::each(features, &ConstTensorView::data), boxes.data, ops::data_of(levels), out.data,
+           Workspace(plan));
+}
+
+void multilevel_roi_align_backward(const ConstTensorView& grad_output, const ConstTensorView& boxes,
+                                   const std::optional<ConstTensorView>& levels,
+                                   const MultilevelRoiAlignOptions& options,
+                                   std::span<const TensorView> grad_features) {
+  const MultilevelRoiAlignBackwardPlan plan(grad_output.desc, boxes.desc, ops::desc_of(levels),
+                                            ops::each(grad_features, &TensorView::desc), options);
+  plan.run(grad_output.data, boxes.data, ops::data_of(levels),
+           ops::each(grad_features, &TensorView::data), Workspace(plan));
 }
 
 }  // namespace poolkit

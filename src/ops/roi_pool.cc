@@ -1,8 +1,6 @@
 #include "poolkit/roi_pool.h"
 
-#include <array>
-
-#include "ops/index_check.h"
+#include "geometry/roi_problem.h"
 #include "ops/plan_impl.h"
 #include "ops/region_planning.h"
 
@@ -14,6 +12,12 @@ int64_t plane_size(const Regions& regions) {
   return regions.maps[0].height * regions.maps[0].width;
 }
 
+constexpr auto describe_regions = [](const auto& problem) { return describe(problem.regions); };
+
+constexpr auto check_regions = [](const auto& problem, const auto& data, const Operands& operands) {
+  check_boxes(operands.checker(), operands.name(1), problem.regions, data.boxes);
+};
+
 auto plan_backward(const TensorDesc& grad_output, const TensorDesc& boxes,
                    const TensorDesc& indices, const TensorDesc& grad_input,
                    const RoiPoolOptions& options) {
@@ -24,12 +28,14 @@ auto plan_backward(const TensorDesc& grad_output, const TensorDesc& boxes,
   Operands operands(check);
   operands.add_input(names.pooled, set_pooled(names, grad_output, grad_output.device, regions));
   operands.add_input(names.boxes, boxes);
-  operands.add_input("indices",
-                     check.index_result("indices", indices, grad_output, plane_size(regions)));
+  operands.skip();  // The levels.
+  operands.add_indices("indices",
+                       check.index_result("indices", indices, grad_output, plane_size(regions)),
+                       {-1, plane_size(regions)});
   operands.add_result(names.x, grad_input);
   return make_plan(std::move(operands),
                    RoiPoolBackwardProblem{regions, indices.dtype, strides_of(indices, 2)},
-                   options.implementation);
+                   options.implementation, describe_regions, check_regions);
 }
 
 }  // namespace
@@ -46,6 +52,7 @@ RoiPoolPlan plan_roi_pool(const RoiNames& names, const TensorDesc& x, const Tens
   Operands operands(check);
   operands.add_input(names.x, x);
   operands.add_input(names.boxes, boxes);
+  operands.skip();  // The levels.
   operands.add_result(names.pooled, pooled);
   if (options.return_indices) {
     const TensorDesc desc = check.index_result("indices", indices, pooled.dense_like(pooled.shape),
@@ -55,9 +62,9 @@ RoiPoolPlan plan_roi_pool(const RoiNames& names, const TensorDesc& x, const Tens
     operands.add_result("indices", desc);
   } else {
     check.value(!indices, "return_indices", "false", "be true when indices are given");
-    operands.add_absent();
   }
-  return RoiPoolPlan(make_plan(std::move(operands), problem, options.implementation));
+  return RoiPoolPlan(make_plan(std::move(operands), problem, options.implementation,
+                               describe_regions, check_regions));
 }
 
 }  // namespace ops
@@ -67,19 +74,11 @@ RoiPoolPlan::RoiPoolPlan(const TensorDesc& x, const TensorDesc& boxes,
                          const std::optional<TensorDesc>& indices)
     : RoiPoolPlan(ops::plan_roi_pool({.op = "roi_pool"}, x, boxes, options, out, indices)) {}
 
-std::optional<TensorDesc> RoiPoolPlan::indices() const {
-  const TensorDesc* const desc = impl().operands().result(1);
-  return desc != nullptr ? std::optional(*desc) : std::nullopt;
-}
+std::optional<TensorDesc> RoiPoolPlan::indices() const { return impl().operands().second_result(); }
 
 void RoiPoolPlan::run(const void* x, const void* boxes, void* out, void* indices,
                       const RunContext& context) const {
-  const auto& plan = ops::as_plan_for<RoiPoolProblem>(impl());
-  const ops::Operands& operands = plan.operands();
-  const RoiPoolProblem::Data data{x, {boxes, nullptr}, out, indices};
-  plan.run(data, std::array<const void*, 4>{x, boxes, out, indices}, context, [&] {
-    ops::check_boxes(operands.checker(), operands.name(1), plan.problem().regions, data.boxes);
-  });
+  impl().run({x, boxes, out, indices}, context);
 }
 
 RoiPoolBackwardPlan::RoiPoolBackwardPlan(const TensorDesc& grad_output, const TensorDesc& boxes,
@@ -89,15 +88,29 @@ RoiPoolBackwardPlan::RoiPoolBackwardPlan(const TensorDesc& grad_output, const Te
 
 void RoiPoolBackwardPlan::run(const void* grad_output, const void* boxes, const void* indices,
                               void* grad_input, const RunContext& context) const {
-  const auto& plan = ops::as_plan_for<RoiPoolBackwardProblem>(impl());
-  const ops::Operands& operands = plan.operands();
-  const Regions& regions = plan.problem().regions;
-  const RoiPoolBackwardProblem::Data data{grad_output, {boxes, nullptr}, indices, grad_input};
-  plan.run(data, std::array<const void*, 4>{grad_output, boxes, indices, grad_input}, context, [&] {
-    ops::check_boxes(operands.checker(), "boxes", regions, data.boxes);
-    ops::check_indices(operands.checker(), "indices", {indices, operands.desc(2)},
-                       ops::plane_size(regions), context.executor);
-  });
+  impl().run({grad_output, boxes, indices, grad_input}, context);
+}
+
+Tensor roi_pool(const ConstTensorView& x, const ConstTensorView& boxes,
+                const RoiPoolOptions& options) {
+  const RoiPoolPlan plan(x.desc, boxes.desc, options);
+  Tensor out(plan.output());
+  plan.run(x.data, boxes.data, out.data(), nullptr, Workspace(plan));
+  return out;
+}
+
+void roi_pool(const ConstTensorView& x, const ConstTensorView& boxes, const RoiPoolOptions& options,
+              const TensorView& out, const std::optional<TensorView>& indices) {
+  const RoiPoolPlan plan(x.desc, boxes.desc, options, out.desc, ops::desc_of(indices));
+  plan.run(x.data, boxes.data, out.data, ops::data_of(indices), Workspace(plan));
+}
+
+void roi_pool_backward(const ConstTensorView& grad_output, const ConstTensorView& boxes,
+                       const ConstTensorView& indices, const RoiPoolOptions& options,
+                       const TensorView& grad_input) {
+  const RoiPoolBackwardPlan plan(grad_output.desc, boxes.desc, indices.desc, grad_input.desc,
+                                 options);
+  plan.run(grad_output.data, boxes.data, indices.data, grad_input.data, Workspace(plan));
 }
 
 }  // namespace poolkit

@@ -1,6 +1,7 @@
 #include "poolkit/runtime.h"
 
 #include "cpu/dispatch.h"
+#include "cuda/choose.h"
 
 namespace poolkit {
 
@@ -12,12 +13,6 @@ std::string_view simd_target() { return cpu::current_target().name; }
 
 void set_simd_target(std::string_view name) { cpu::set_current_target(name); }
 
-bool has_cuda() {
-#ifdef POOLKIT_HAS_CUDA
-  return true;
-#else
-  return false;
-#endif
-}
+bool has_cuda() { return cuda::choosers() != nullptr; }
 
 }  // namespace poolkit

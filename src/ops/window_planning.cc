@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <sstream>
 
 #include "ops/checker.h"
 
@@ -90,6 +91,16 @@ TensorDesc pooled_desc(const TensorDesc& x, const Windows& windows, int spatial_
     shape[x.rank() - i] = (windows.*kAxes[3 - i]).out;
   }
   return x.dense_like(shape, x.rank() - spatial_rank - 1);
+}
+
+std::string describe(const Windows& windows) {
+  const auto per_axis = [&](int64_t WindowAxis::*field) {
+    return Dims{windows.d.*field, windows.h.*field, windows.w.*field};
+  };
+  std::ostringstream text;
+  text << "kernel " << per_axis(&WindowAxis::kernel) << " stride " << per_axis(&WindowAxis::stride)
+       << " pad " << per_axis(&WindowAxis::pad) << " dilation " << per_axis(&WindowAxis::dilation);
+  return text.str();
 }
 
 }  // namespace poolkit::ops

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <optional>
+#include <string>
 #include <string_view>
 
 #include "geometry/window.h"
@@ -24,6 +25,12 @@ Windows plan_windows(const WindowNames& names, const TensorDesc& x, const MaxPoo
 
 /// The dense result for input x, in its layout.
 TensorDesc pooled_desc(const TensorDesc& x, const Windows& windows, int spatial_rank);
+
+/// For the verbose log.
+std::string describe(const Windows& windows);
+inline constexpr auto describe_windows = [](const auto& problem) {
+  return describe(problem.windows);
+};
 
 // Two plans under another entry point's names.
 MaxPoolPlan plan_max_pool(const WindowNames& names, const TensorDesc& x,

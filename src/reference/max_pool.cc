@@ -2,6 +2,7 @@
 #include <optional>
 
 #include "core/element.h"
+#include "geometry/max_pool_problem.h"
 #include "geometry/maximum.h"
 #include "reference/gradient_plane.h"
 #include "reference/reference.h"
@@ -84,14 +85,12 @@ void scatter(const Problem& problem, const typename Problem::Data& data,
 
 }  // namespace
 
+template <>
 void run(const MaxPoolProblem& problem, const MaxPoolProblem::Data& data) {
-  switch (problem.dtype) {
-    case DType::kUInt8: return max_pool<uint8_t>(problem, data);
-    case DType::kInt8: return max_pool<int8_t>(problem, data);
-    default: with_floating_type(problem.dtype, [&]<class T>(T) { max_pool<T>(problem, data); });
-  }
+  with_any_type(problem.dtype, [&]<class T>(T) { max_pool<T>(problem, data); });
 }
 
+template <>
 void run(const MaxPoolBackwardProblem& problem, const MaxPoolBackwardProblem::Data& data) {
   with_floating_type(problem.dtype, [&]<class T>(T) {
     scatter<T>(problem, data, [&](int64_t n, int64_t c, Point window) {
@@ -102,6 +101,7 @@ void run(const MaxPoolBackwardProblem& problem, const MaxPoolBackwardProblem::Da
   });
 }
 
+template <>
 void run(const MaxPoolGradProblem& problem, const MaxPoolGradProblem::Data& data) {
   const Windows& windows = problem.windows;
   with_floating_type(problem.dtype, [&]<class T>(T) {

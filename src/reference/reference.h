@@ -3,17 +3,10 @@
 // it allocates its own accumulators instead of taking a workspace.
 #pragma once
 
-#include "geometry/max_pool_problem.h"
-#include "geometry/roi_problem.h"
-
 namespace poolkit::reference {
 
-void run(const RoiAlignProblem& problem, const RoiAlignProblem::Data& data);
-void run(const RoiAlignBackwardProblem& problem, const RoiAlignBackwardProblem::Data& data);
-void run(const RoiPoolProblem& problem, const RoiPoolProblem::Data& data);
-void run(const RoiPoolBackwardProblem& problem, const RoiPoolBackwardProblem::Data& data);
-void run(const MaxPoolProblem& problem, const MaxPoolProblem::Data& data);
-void run(const MaxPoolBackwardProblem& problem, const MaxPoolBackwardProblem::Data& data);
-void run(const MaxPoolGradProblem& problem, const MaxPoolGradProblem::Data& data);
+/// Each operator's file specialises this.
+template <class Problem>
+void run(const Problem& problem, const typename Problem::Data& data);
 
 }  // namespace poolkit::reference

@@ -3,6 +3,7 @@
 
 #include "core/element.h"
 #include "geometry/maximum.h"
+#include "geometry/roi_problem.h"
 #include "reference/gradient_plane.h"
 #include "reference/reference.h"
 
@@ -127,10 +128,12 @@ void roi_align_backward(const RoiAlignBackwardProblem& problem,
 
 }  // namespace
 
+template <>
 void run(const RoiAlignProblem& problem, const RoiAlignProblem::Data& data) {
   with_floating_type(problem.regions.dtype, [&]<class T>(T) { roi_align<T>(problem, data); });
 }
 
+template <>
 void run(const RoiAlignBackwardProblem& problem, const RoiAlignBackwardProblem::Data& data) {
   with_floating_type(problem.regions.dtype, [&]<class T>(T) {
     for (int level = 0; level < problem.regions.level_count; ++level) {

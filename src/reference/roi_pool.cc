@@ -1,6 +1,7 @@
 #include "core/element.h"
 #include "geometry/maximum.h"
 #include "geometry/roi_bins.h"
+#include "geometry/roi_problem.h"
 #include "reference/gradient_plane.h"
 #include "reference/reference.h"
 
@@ -78,10 +79,12 @@ void roi_pool_backward(const RoiPoolBackwardProblem& problem,
 
 }  // namespace
 
+template <>
 void run(const RoiPoolProblem& problem, const RoiPoolProblem::Data& data) {
   with_floating_type(problem.regions.dtype, [&]<class T>(T) { roi_pool<T>(problem, data); });
 }
 
+template <>
 void run(const RoiPoolBackwardProblem& problem, const RoiPoolBackwardProblem::Data& data) {
   with_floating_type(problem.regions.dtype,
                      [&]<class T>(T) { roi_pool_backward<T>(problem, data); });

@@ -23,19 +23,15 @@ if(POOLKIT_CUDA_EMULATION)
   if(BUILD_SHARED_LIBS)
     message(FATAL_ERROR "POOLKIT_CUDA_EMULATION needs -DBUILD_SHARED_LIBS=OFF.")
   endif()
-  # The kernels are compiled as C++. The sources that ask POOLKIT_HAS_CUDA are compiled again, and
-  # the linker takes only the rest from the static library.
-  file(GLOB kernels CONFIGURE_DEPENDS ${src}/cuda/*/*.cu ${src}/cuda/*/*.cc)
-  set(planners max_pool.cc roi_align.cc roi_pool.cc runtime.cc)
-  list(TRANSFORM planners PREPEND ${src}/ops/)
+  # The kernels are compiled as C++. The linker then has no need of the library's cuda/absent.cc.
+  file(GLOB_RECURSE kernels CONFIGURE_DEPENDS ${src}/cuda/*.cu ${src}/cuda/*.cc)
+  list(FILTER kernels EXCLUDE REGEX "/absent.cc$")
   add_executable(cuda_emulation_test
     ${kernels}  # First, so that the linker keeps their instrumented copies of inline functions.
-    ${planners} ${shared_sources}
+    ${shared_sources}
     emulated_gpu.cc emulator/emulator.cc emulator/global_memory.cc emulator/emulator_test.cc)
   poolkit_compile_options(cuda_emulation_test)
   target_include_directories(cuda_emulation_test PRIVATE .)
-  target_compile_definitions(cuda_emulation_test PRIVATE
-    POOLKIT_HAS_CUDA POOLKIT_VERSION="${PROJECT_VERSION}")
   target_link_libraries(cuda_emulation_test PRIVATE poolkit_test_support)
 
   # Only the kernels are under test, and instrumenting or optimising the rest would double the

@@ -11,8 +11,6 @@
 #include <nanobind/stl/vector.h>
 
 #include <cstdint>
-#include <functional>
-#include <span>
 #include <vector>
 
 #include "poolkit/poolkit.h"
@@ -21,22 +19,13 @@ namespace poolkit::python {
 
 namespace nb = nanobind;
 
-/// Where a run's inputs and then its results are. Any past the end is absent, and so null.
-struct Addresses {
-  std::vector<void*> list;
-
-  void* operator[](size_t i) const { return i < list.size() ? list[i] : nullptr; }
-  std::span<void* const> range(size_t first, size_t count) const {
-    return first + count <= list.size() ? std::span(list).subspan(first, count)
-                                        : std::span<void* const>();
-  }
-};
-
-/// The plan of any operator, behind one run().
+/// A plan as the package sees it. The package lists a call's inputs, absent or unread ones too, and
+/// then its results.
 struct AnyPlan {
   Plan plan;
   std::vector<TensorDesc> results;
-  std::function<void(const Addresses&, const RunContext&)> run;
+  /// Where each of the plan's operands is in that list.
+  std::vector<size_t> positions;
 };
 
 void bind_tensors(nb::module_& module);

@@ -61,14 +61,14 @@ void advise_huge_pages([[maybe_unused]] uintptr_t address, [[maybe_unused]] size
 
 void run(const AnyPlan& plan, const std::vector<uintptr_t>& operands, uintptr_t workspace,
          size_t workspace_size, const Executor& executor, uintptr_t stream) {
-  Addresses addresses;
-  addresses.list.reserve(operands.size());
-  for (const uintptr_t address : operands) {
-    addresses.list.push_back(reinterpret_cast<void*>(address));
-  }
-  plan.run(addresses, {.workspace = {reinterpret_cast<std::byte*>(workspace), workspace_size},
-                       .executor = executor,
-                       .stream = reinterpret_cast<void*>(stream)});
+  std::vector<const void*> addresses;
+  addresses.reserve(plan.positions.size());
+  for (const size_t i : plan.positions)
+    addresses.push_back(reinterpret_cast<void*>(operands.at(i)));
+  plan.plan.execute(addresses,
+                    {.workspace = {reinterpret_cast<std::byte*>(workspace), workspace_size},
+                     .executor = executor,
+                     .stream = reinterpret_cast<void*>(stream)});
 }
 
 void bind_running(nb::module_& module) {

@@ -1,6 +1,6 @@
 // One class per operator. It holds the options, and its plan methods all have one signature:
 // (inputs, results, implementation), with None for an absent input or a result left to the plan.
-#include <utility>
+#include <algorithm>
 
 #include "bindings.h"
 
@@ -9,7 +9,6 @@ namespace {
 
 using Descs = const std::vector<std::optional<TensorDesc>>&;
 using List = const std::vector<int64_t>&;
-using Context = const RunContext&;
 
 // Both throw, rather than read past the end, if the package passes too few.
 const TensorDesc& required(Descs descs, size_t i) { return descs.at(i).value(); }
@@ -24,114 +23,107 @@ std::optional<TensorDesc> optional(Descs descs, size_t i) {
   return i < descs.size() ? descs[i] : std::nullopt;
 }
 
-// For a plan whose run() takes its first `Count` addresses in order.
-template <size_t Count, class OperatorPlan>
-AnyPlan erase(const OperatorPlan& plan) {
-  std::vector results{plan.output()};
-  if constexpr (requires { plan.indices(); }) {
-    if (const auto indices = plan.indices()) results.push_back(*indices);
+// For a plan that reads every input that is present, in the package's order.
+AnyPlan in_order(const Plan& plan, Descs inputs) {
+  AnyPlan any{plan};
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (inputs[i]) any.positions.push_back(i);
   }
-  return {plan, std::move(results), [plan](const Addresses& at, Context context) {
-            [&]<size_t... I>(std::index_sequence<I...>) { plan.run(at[I]..., context); }
-            (std::make_index_sequence<Count>());
-          }};
+  for (const Plan::Operand& operand : plan.operands()) {
+    if (!operand.is_result) continue;
+    any.positions.push_back(inputs.size() + any.results.size());
+    any.results.push_back(operand.desc);
+  }
+  return any;
 }
 
+AnyPlan in_order(AnyPlan ordered, Descs /*inputs*/) { return ordered; }
+
 // Gives `plan(options, inputs, results)` the common signature.
-template <class Options>
-auto planner(AnyPlan (*plan)(const Options&, Descs, Descs)) {
+template <class Options, class Result>
+auto planner(Result (*plan)(const Options&, Descs, Descs)) {
   return [plan](Options options, Descs inputs, Descs results, Implementation implementation) {
     if constexpr (requires { options.implementation; }) options.implementation = implementation;
-    return plan(options, inputs, results);
+    return in_order(plan(options, inputs, results), inputs);
   };
 }
 
 // x, boxes -> out
-AnyPlan roi_align(const RoiAlignOptions& options, Descs in, Descs out) {
-  return erase<3>(RoiAlignPlan(required(in, 0), required(in, 1), options, optional(out, 0)));
+Plan roi_align(const RoiAlignOptions& options, Descs in, Descs out) {
+  return RoiAlignPlan(required(in, 0), required(in, 1), options, optional(out, 0));
 }
 
 // grad_output, boxes -> grad_input
-AnyPlan roi_align_backward(const RoiAlignOptions& options, Descs in, Descs out) {
-  return erase<3>(
-      RoiAlignBackwardPlan(required(in, 0), required(in, 1), required(out, 0), options));
+Plan roi_align_backward(const RoiAlignOptions& options, Descs in, Descs out) {
+  return RoiAlignBackwardPlan(required(in, 0), required(in, 1), required(out, 0), options);
 }
 
 // boxes, levels, features... -> out
 AnyPlan multilevel(const MultilevelRoiAlignOptions& options, Descs in, Descs out) {
-  const std::vector<TensorDesc> maps = all_from(in, 2);
-  const MultilevelRoiAlignPlan plan(maps, required(in, 0), optional(in, 1), options,
-                                    optional(out, 0));
-  return {plan, {plan.output()}, [plan, count = maps.size()](const Addresses& at, Context context) {
-            plan.run(at.range(2, count), at[0], at[1], at[2 + count], context);
-          }};
+  AnyPlan any = in_order(MultilevelRoiAlignPlan(all_from(in, 2), required(in, 0), optional(in, 1),
+                                                options, optional(out, 0)),
+                         in);
+  auto& positions = any.positions;  // The plan takes the features first.
+  std::rotate(positions.begin(), std::ranges::find(positions, 2), positions.end() - 1);
+  return any;
 }
 
 // grad_output, boxes, levels -> grad_features...
-AnyPlan multilevel_backward(const MultilevelRoiAlignOptions& options, Descs in, Descs out) {
-  const std::vector<TensorDesc> maps = all_from(out, 0);
-  const MultilevelRoiAlignBackwardPlan plan(required(in, 0), required(in, 1), optional(in, 2), maps,
-                                            options);
-  return {plan, maps, [plan, count = maps.size()](const Addresses& at, Context context) {
-            plan.run(at[0], at[1], at[2], at.range(3, count), context);
-          }};
+Plan multilevel_backward(const MultilevelRoiAlignOptions& options, Descs in, Descs out) {
+  return MultilevelRoiAlignBackwardPlan(required(in, 0), required(in, 1), optional(in, 2),
+                                        all_from(out, 0), options);
 }
 
 // x, boxes -> out, indices
-AnyPlan roi_pool(const RoiPoolOptions& options, Descs in, Descs out) {
-  return erase<4>(
-      RoiPoolPlan(required(in, 0), required(in, 1), options, optional(out, 0), optional(out, 1)));
+Plan roi_pool(const RoiPoolOptions& options, Descs in, Descs out) {
+  return RoiPoolPlan(required(in, 0), required(in, 1), options, optional(out, 0), optional(out, 1));
 }
 
 // grad_output, boxes, indices -> grad_input
-AnyPlan roi_pool_backward(const RoiPoolOptions& options, Descs in, Descs out) {
-  return erase<4>(RoiPoolBackwardPlan(required(in, 0), required(in, 1), required(in, 2),
-                                      required(out, 0), options));
+Plan roi_pool_backward(const RoiPoolOptions& options, Descs in, Descs out) {
+  return RoiPoolBackwardPlan(required(in, 0), required(in, 1), required(in, 2), required(out, 0),
+                             options);
 }
 
 // x -> out, indices
-AnyPlan max_pool(const MaxPoolOptions& options, Descs in, Descs out) {
-  return erase<3>(MaxPoolPlan(required(in, 0), options, optional(out, 0), optional(out, 1)));
+Plan max_pool(const MaxPoolOptions& options, Descs in, Descs out) {
+  return MaxPoolPlan(required(in, 0), options, optional(out, 0), optional(out, 1));
 }
 
 // grad_output, indices -> grad_input
-AnyPlan max_pool_backward(const MaxPoolOptions& options, Descs in, Descs out) {
-  return erase<3>(MaxPoolBackwardPlan(required(in, 0), required(in, 1), required(out, 0), options));
+Plan max_pool_backward(const MaxPoolOptions& options, Descs in, Descs out) {
+  return MaxPoolBackwardPlan(required(in, 0), required(in, 1), required(out, 0), options);
 }
 
 // x, grad_output -> grad_input
-AnyPlan max_pool3d_grad(const MaxPoolOptions& options, Descs in, Descs out) {
-  return erase<3>(MaxPool3dGradPlan(required(in, 0), required(in, 1), options, optional(out, 0)));
+Plan max_pool3d_grad(const MaxPoolOptions& options, Descs in, Descs out) {
+  return MaxPool3dGradPlan(required(in, 0), required(in, 1), options, optional(out, 0));
 }
 
-// x, rois, roi_actual_num -> y
+// x, rois, roi_actual_num (unread) -> y
 AnyPlan cann_roi_pooling(const cann::RoiPoolingAttributes& attributes, Descs in, Descs /*out*/) {
-  const RoiPoolPlan plan =
+  const Plan plan =
       cann::plan_roi_pooling(required(in, 0), required(in, 1), optional(in, 2), attributes);
-  return {plan, {plan.output()}, [plan](const Addresses& at, Context context) {
-            plan.run(at[0], at[1], at[3], nullptr, context);
-          }};
+  return {plan, {plan.output()}, {0, 1, 3}};
 }
 
 // x, boxes -> y
-AnyPlan cann_roi_align(const cann::RoiAlignAttributes& attributes, Descs in, Descs /*out*/) {
-  return erase<3>(cann::plan_roi_align(required(in, 0), required(in, 1), attributes));
+Plan cann_roi_align(const cann::RoiAlignAttributes& attributes, Descs in, Descs /*out*/) {
+  return cann::plan_roi_align(required(in, 0), required(in, 1), attributes);
 }
 
 // x -> out
-AnyPlan cann_max_pool(const cann::MaxPoolAttributes& attributes, Descs in, Descs /*out*/) {
-  return erase<3>(cann::plan_max_pool(required(in, 0), attributes));
+Plan cann_max_pool(const cann::MaxPoolAttributes& attributes, Descs in, Descs /*out*/) {
+  return cann::plan_max_pool(required(in, 0), attributes);
 }
 
-// orig_x, orig_y, grads -> y, which is row-major in the order of data_format
+// orig_x, orig_y (unread), grads -> y, which is row-major in the order of data_format
 AnyPlan cann_max_pool3d_grad(const cann::MaxPool3dGradAttributes& attributes, Descs in,
                              Descs /*out*/) {
   const TensorDesc& x = required(in, 0);
-  const MaxPool3dGradPlan plan =
-      cann::plan_max_pool3d_grad(x, required(in, 1), required(in, 2), attributes);
-  return {plan,
+  return {cann::plan_max_pool3d_grad(x, required(in, 1), required(in, 2), attributes),
           {TensorDesc::planar(x.dtype, x.shape, x.device)},
-          [plan](const Addresses& at, Context context) { plan.run(at[0], at[2], at[3], context); }};
+          {0, 2, 3}};
 }
 
 void bind_enums(nb::module_& module) {

@@ -4,7 +4,7 @@
 #include <functional>
 
 #include "core/element.h"
-#include "cpu/choosers.h"
+#include "cpu/choose.h"
 #include "cpu/max_pool/gather_bands.h"
 #include "cpu/max_pool/gradient_bands.h"
 #include "cpu/max_pool/halving.h"
@@ -14,6 +14,7 @@
 #include "cpu/max_pool/sliding.h"
 #include "cpu/max_pool/tile_copy.h"
 #include "cpu/max_pool/tiling.h"
+#include "geometry/max_pool_problem.h"
 
 namespace poolkit::cpu::POOLKIT_TARGET {
 namespace {
@@ -162,6 +163,7 @@ class GatherFromInput {
 
 }  // namespace
 
+template <>
 KernelChoice<MaxPoolBackwardProblem> choose(const MaxPoolBackwardProblem& problem) {
   using Problem = MaxPoolBackwardProblem;
   const Windows& windows = problem.windows;
@@ -176,6 +178,7 @@ KernelChoice<MaxPoolBackwardProblem> choose(const MaxPoolBackwardProblem& proble
              : kernel_of<ScatterFromIndices, Problem>(POOLKIT_KERNEL_NAME("banded_scatter"));
 }
 
+template <>
 KernelChoice<MaxPoolGradProblem> choose(const MaxPoolGradProblem& problem) {
   using Problem = MaxPoolGradProblem;
   using Exact = ScatterFromInput<SeparablePool>;

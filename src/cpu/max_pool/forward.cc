@@ -1,11 +1,12 @@
 // The kernels of forward max pooling.
-#include "cpu/choosers.h"
+#include "cpu/choose.h"
 #include "cpu/max_pool/halving.h"
 #include "cpu/max_pool/nan_fallback.h"
 #include "cpu/max_pool/separable.h"
 #include "cpu/max_pool/sliding.h"
 #include "cpu/max_pool/tile_copy.h"
 #include "cpu/max_pool/tiling.h"
+#include "geometry/max_pool_problem.h"
 
 namespace poolkit::cpu::POOLKIT_TARGET {
 namespace {
@@ -60,6 +61,7 @@ Kernel<MaxPoolProblem> named(const char* name) {
 
 }  // namespace
 
+template <>
 KernelChoice<MaxPoolProblem> choose(const MaxPoolProblem& problem) {
   using enum Purpose;
   const Windows& windows = problem.windows;

@@ -21,8 +21,7 @@ class WithNanFallback {
   }
 
   void run(const typename Problem::Data& data, const RunContext& context) {
-    const auto quickly = [&](const Executor& watched) { quick_.run(data, {.executor = watched}); };
-    if (!has_nan_alarm() || raises_nan_alarm(context.executor, quickly)) {
+    if (!has_nan_alarm() || raises_nan_alarm([&] { quick_.run(data, context); })) {
       Exact(problem_, slots_, unused_).run(data, context);
     }
   }

@@ -11,16 +11,6 @@
 POOLKIT_SIMD_BEGIN
 namespace {
 
-template <class Visit>
-auto with_index_type(DType dtype, const Visit& visit) {
-  switch (dtype) {
-    case DType::kUInt8: return visit(uint8_t{});
-    case DType::kUInt16: return visit(uint16_t{});
-    case DType::kInt32: return visit(int32_t{});
-    default: return visit(int64_t{});
-  }
-}
-
 // Calls visit(matrix, offset in scratch, pitch there) for as few and as wide matrices as cover a
 // tile.
 template <class Visit>

@@ -3,11 +3,12 @@
 #include <algorithm>
 
 #include "core/parallel.h"
-#include "cpu/choosers.h"
+#include "cpu/choose.h"
 #include "cpu/roi/box_queue.h"
 #include "cpu/roi/gradient_rows.h"
 #include "cpu/roi/prefetch.h"
 #include "cpu/roi_align/spread.h"
+#include "geometry/roi_problem.h"
 
 POOLKIT_SIMD_BEGIN
 namespace {
@@ -173,6 +174,7 @@ class RoiAlignBackward {
 
 }  // namespace
 
+template <>
 KernelChoice<RoiAlignBackwardProblem> choose(const RoiAlignBackwardProblem& problem) {
   if (!widens_to_float32(problem.regions.dtype)) return {};
   return kernel_of<RoiAlignBackward, RoiAlignBackwardProblem>(POOLKIT_KERNEL_NAME("two_pass"));

@@ -1,10 +1,11 @@
 // ROIAlign on the forward sweep: two sample tables per box, then its bins a tile at a time.
 #include <algorithm>
 
-#include "cpu/choosers.h"
+#include "cpu/choose.h"
 #include "cpu/roi/forward_sweep.h"
 #include "cpu/roi_align/bin_lanes.h"
 #include "cpu/roi_align/channel_lanes.h"
+#include "geometry/roi_problem.h"
 
 POOLKIT_SIMD_BEGIN
 namespace {
@@ -94,6 +95,7 @@ class RoiAlign {
 
 }  // namespace
 
+template <>
 KernelChoice<RoiAlignProblem> choose(const RoiAlignProblem& problem) {
   if (!widens_to_float32(problem.regions.dtype)) return {};
   return kernel_of<RoiAlign, RoiAlignProblem>(problem.regions.channels < kFewestChannelsForLanes

@@ -4,10 +4,11 @@
 #include <bit>
 
 #include "core/parallel.h"
-#include "cpu/choosers.h"
+#include "cpu/choose.h"
 #include "cpu/roi/box_queue.h"
 #include "cpu/roi/channel_block.h"
 #include "cpu/roi/prefetch.h"
+#include "geometry/roi_problem.h"
 
 POOLKIT_SIMD_BEGIN
 namespace {
@@ -104,6 +105,7 @@ class RoiPoolBackward {
 
 }  // namespace
 
+template <>
 KernelChoice<RoiPoolBackwardProblem> choose(const RoiPoolBackwardProblem& problem) {
   if (!widens_to_float32(problem.regions.dtype)) return {};
   return kernel_of<RoiPoolBackward, RoiPoolBackwardProblem>(POOLKIT_KERNEL_NAME("scatter"));

@@ -1,9 +1,10 @@
 // ROIPooling on the forward sweep. Packing looks for NaN, so the usual box needs only plain maxima.
 #include <algorithm>
 
-#include "cpu/choosers.h"
+#include "cpu/choose.h"
 #include "cpu/roi/forward_sweep.h"
 #include "cpu/roi_pool/bin_maximum.h"
+#include "geometry/roi_problem.h"
 
 POOLKIT_SIMD_BEGIN
 namespace {
@@ -89,6 +90,7 @@ class RoiPool {
 
 }  // namespace
 
+template <>
 KernelChoice<RoiPoolProblem> choose(const RoiPoolProblem& problem) {
   const Regions& regions = problem.regions;
   const bool indices_fit_lanes = regions.maps[0].height * regions.maps[0].width <= INT32_MAX;

@@ -2,10 +2,10 @@
 // invalid-operation flag, which stays up until it is cleared.
 #pragma once
 
-#include <functional>
+#include <limits>
 
+#include "core/standard_arithmetic.h"
 #include "cpu/simd/target.h"
-#include "poolkit/executor.h"
 
 POOLKIT_SIMD_BEGIN
 
@@ -21,11 +21,22 @@ HWY_INLINE V watched_min(V a, V b) {
   return hn::IfThenElse(hn::Gt(a, b), b, a);
 }
 
-/// False under emulators that keep no flags, such as Valgrind.
-bool has_nan_alarm();
+/// Whether `job` raises the alarm, on this thread or in its parallel_for(). Other invalid
+/// operations raise it too.
+template <class Job>
+bool raises_nan_alarm(const Job& job) {
+  const StandardArithmetic fresh_flags;
+  job();
+  return StandardArithmetic::met_invalid();
+}
 
-/// Whether `job` raises the alarm, on this thread or on those of the executor that it is given.
-/// Other invalid operations raise it too. A flag that was already up does not count, and stays up.
-bool raises_nan_alarm(const Executor& executor, const std::function<void(const Executor&)>& job);
+/// False under emulators that keep no flags, such as Valgrind.
+inline bool has_nan_alarm() {
+  static const bool works = raises_nan_alarm([]() HWY_ATTR {
+    static volatile float cell = std::numeric_limits<float>::quiet_NaN();
+    cell = hn::GetLane(watched_max(hn::Zero(Floats()), hn::Set(Floats(), cell)));
+  });
+  return works;
+}
 
 POOLKIT_SIMD_END

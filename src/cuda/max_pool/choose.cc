@@ -109,16 +109,19 @@ class FindThenGather {
 
 }  // namespace
 
-Kernel<MaxPoolProblem> choose(const MaxPoolProblem& problem) {
+template <>
+KernelChoice<MaxPoolProblem> choose(const MaxPoolProblem& problem) {
   if (TwoPasses::suits(problem)) return kernel_of<TwoPasses, MaxPoolProblem>("cuda/two_passes");
   return kernel_of<OnePass<MaxPoolProblem>, MaxPoolProblem>(pass_name(problem));
 }
 
-Kernel<MaxPoolBackwardProblem> choose(const MaxPoolBackwardProblem& problem) {
+template <>
+KernelChoice<MaxPoolBackwardProblem> choose(const MaxPoolBackwardProblem& problem) {
   return kernel_of<OnePass<MaxPoolBackwardProblem>, MaxPoolBackwardProblem>(pass_name(problem));
 }
 
-Kernel<MaxPoolGradProblem> choose(const MaxPoolGradProblem& problem) {
+template <>
+KernelChoice<MaxPoolGradProblem> choose(const MaxPoolGradProblem& problem) {
   Arena measuring;
   return kernel_of<FindThenGather, MaxPoolGradProblem>(
       FindThenGather(problem, 1, measuring).name());

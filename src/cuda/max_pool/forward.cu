@@ -33,6 +33,8 @@ template <class Visit>
 auto with_channel_variant(const MaxPoolProblem& problem, const Visit& visit) {
   if (problem.dtype == DType::kUInt8) return visit(General<uint8_t>{});
   if (problem.dtype == DType::kInt8) return visit(General<int8_t>{});
+  if (problem.dtype == DType::kInt32) return visit(General<int32_t>{});
+  if (problem.dtype == DType::kInt64) return visit(General<int64_t>{});
   return with_variant(problem.dtype, problem.windows.channels, fits_32_bits(problem), visit);
 }
 

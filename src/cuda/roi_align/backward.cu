@@ -6,6 +6,7 @@
 #include "cuda/choose.h"
 #include "cuda/roi/packed_input.h"
 #include "cuda/roi_align/binning.h"
+#include "geometry/roi_problem.h"
 
 namespace poolkit::cuda {
 namespace {
@@ -112,7 +113,8 @@ class AlignBackward {
 
 }  // namespace
 
-Kernel<RoiAlignBackwardProblem> choose(const RoiAlignBackwardProblem& problem) {
+template <>
+KernelChoice<RoiAlignBackwardProblem> choose(const RoiAlignBackwardProblem& problem) {
   return with_variant(problem.regions, {}, []<class V>(V) {
     return kernel_of<AlignBackward<V>, RoiAlignBackwardProblem>(V::kName);
   });

@@ -5,6 +5,7 @@
 #include "cuda/choose.h"
 #include "cuda/device/maxima.h"
 #include "cuda/roi_align/binning.h"
+#include "geometry/roi_problem.h"
 
 namespace poolkit::cuda {
 namespace {
@@ -155,7 +156,8 @@ class Align {
 
 }  // namespace
 
-Kernel<RoiAlignProblem> choose(const RoiAlignProblem& problem) {
+template <>
+KernelChoice<RoiAlignProblem> choose(const RoiAlignProblem& problem) {
   return with_variant(problem.regions, {}, []<class V>(V) {
     return kernel_of<RoiForward<V, Align<V>, RoiAlignProblem>, RoiAlignProblem>(V::kName);
   });

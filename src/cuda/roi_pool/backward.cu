@@ -6,6 +6,7 @@
 #include "cuda/device/index_view.h"
 #include "cuda/roi/packed_input.h"
 #include "cuda/roi_pool/binning.h"
+#include "geometry/roi_problem.h"
 
 namespace poolkit::cuda {
 namespace {
@@ -77,7 +78,8 @@ class PoolBackward {
 
 }  // namespace
 
-Kernel<RoiPoolBackwardProblem> choose(const RoiPoolBackwardProblem& problem) {
+template <>
+KernelChoice<RoiPoolBackwardProblem> choose(const RoiPoolBackwardProblem& problem) {
   return with_variant(problem.regions, problem.indices, []<class V>(V) {
     return kernel_of<PoolBackward<V>, RoiPoolBackwardProblem>(V::kName);
   });

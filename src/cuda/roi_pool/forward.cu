@@ -5,6 +5,7 @@
 #include "cuda/device/index_view.h"
 #include "cuda/device/maxima.h"
 #include "cuda/roi_pool/binning.h"
+#include "geometry/roi_problem.h"
 
 namespace poolkit::cuda {
 namespace {
@@ -94,7 +95,8 @@ class Pool {
 
 }  // namespace
 
-Kernel<RoiPoolProblem> choose(const RoiPoolProblem& problem) {
+template <>
+KernelChoice<RoiPoolProblem> choose(const RoiPoolProblem& problem) {
   return with_variant(problem.regions, problem.indices, [&]<class V>(V) {
     return with_marking<V>(problem.has_indices, []<class Marked>(Marked) {
       using Forward = RoiForward<V, Pool<V, Marked::value>, RoiPoolProblem>;

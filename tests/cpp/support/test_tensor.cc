@@ -30,18 +30,6 @@ size_t bytes_of(const TensorDesc& desc) {
   return static_cast<size_t>((end - first) * size_of(desc.dtype));
 }
 
-template <class Visit>
-void with_any_type(DType dtype, const Visit& visit) {
-  switch (dtype) {
-    case DType::kUInt8: return visit(uint8_t{});
-    case DType::kInt8: return visit(int8_t{});
-    case DType::kUInt16: return visit(uint16_t{});
-    case DType::kInt32: return visit(int32_t{});
-    case DType::kInt64: return visit(int64_t{});
-    default: with_floating_type(dtype, visit);
-  }
-}
-
 bool is_poison(std::span<const std::byte> bytes) {
   return std::all_of(bytes.begin(), bytes.end(),
                      [](std::byte byte) { return byte == GuardedBytes::kPoison; });
