@@ -32,12 +32,25 @@ HOMES = {
     "onnxruntime": ("bindings/onnxruntime/", "examples/"),
 }
 
+# Folders of kernels that any operator may use. The others keep to themselves.
+SHARED_KERNELS = {"simd", "device", "window", "roi"}
+
+
+def crosses_kernels(source: str, header: str) -> bool:
+    """Whether one operator, or one of its subfolders, includes another's kernels."""
+    mine, theirs = source.split("/")[1:-1], header.split("/")[:-1]
+    if len(theirs) < 2 or theirs[0] not in {"cpu", "cuda"} or theirs[1] in SHARED_KERNELS:
+        return False
+    return len(mine) < 2 or any(a != b for a, b in zip(mine, theirs, strict=False))
+
 
 def is_allowed(folder: str, source: str, bracket: str, header: str) -> bool:
     first = header.split("/")[0]
     # CUDA's own <cuda/...> headers share a name with one of our folders.
     ours = first in PUBLIC | INTERNAL and (bracket, first) != ("<", "cuda")
     if ".." in header or (ours and first not in MAY_INCLUDE[folder]):
+        return False
+    if ours and crosses_kernels(source, header):
         return False
     return all(source.startswith(home) for name, home in HOMES.items() if header.startswith(name))
 

@@ -5,15 +5,15 @@
 
 #include "core/element.h"
 #include "cpu/choose.h"
-#include "cpu/max_pool/gather_bands.h"
-#include "cpu/max_pool/gradient_bands.h"
+#include "cpu/max_pool/gradient/gather_bands.h"
+#include "cpu/max_pool/gradient/scatter_bands.h"
 #include "cpu/max_pool/halving.h"
 #include "cpu/max_pool/nan_fallback.h"
-#include "cpu/max_pool/row_tiling.h"
-#include "cpu/max_pool/separable.h"
-#include "cpu/max_pool/sliding.h"
-#include "cpu/max_pool/tile_copy.h"
-#include "cpu/max_pool/tiling.h"
+#include "cpu/max_pool/separable/pool.h"
+#include "cpu/max_pool/sliding/pool.h"
+#include "cpu/window/row_tiling.h"
+#include "cpu/window/tile_copy.h"
+#include "cpu/window/tiling.h"
 #include "geometry/max_pool_problem.h"
 
 namespace poolkit::cpu::POOLKIT_TARGET {
@@ -64,10 +64,10 @@ class ScatterFromIndices {
   // No forward pass gives an index outside its window, but a caller may. That is too rare to keep
   // a whole plane of sums in every workspace for, so this allocates its own.
   void run_by_planes(const MaxPoolBackwardProblem::Data& data,
-                     const GradientBands::AddTile& add_tile) const {
+                     const ScatterBands::AddTile& add_tile) const {
     const auto planes_in = [&](Arena& arena) {
-      return GradientBands(tensors_of(problem_), Lanes::kRow, {1, shape_.rows, shape_.columns}, 1,
-                           arena, GradientBands::Choices::kAnywhereInPlane);
+      return ScatterBands(tensors_of(problem_), Lanes::kRow, {1, shape_.rows, shape_.columns}, 1,
+                          arena, ScatterBands::Choices::kAnywhereInPlane);
     };
     Arena measure;
     planes_in(measure);
@@ -80,7 +80,7 @@ class ScatterFromIndices {
   int slots_;
   Lanes lanes_;
   TileShape shape_;
-  GradientBands bands_;
+  ScatterBands bands_;
   PerSlot<int32_t> choices_;
 };
 
@@ -133,7 +133,7 @@ class ScatterFromInput {
  private:
   int slots_;
   Pool pool_;
-  GradientBands bands_;
+  ScatterBands bands_;
 };
 
 class GatherFromInput {
@@ -161,47 +161,61 @@ class GatherFromInput {
   GatherBands bands_;
 };
 
+bool scatters(const MaxPoolBackwardProblem& problem) {
+  return widens_to_float32(problem.dtype) && has_narrow_indices(problem.windows) &&
+         (problem.index_kind != IndexKind::kWindow || problem.windows.taps() <= kMostTaps);
+}
+
+bool gathers(const MaxPoolBackwardProblem& problem) {
+  return problem.index_kind == IndexKind::kWindow && scatters(problem) &&
+         GatherBands::accepts(tensors_of(problem), lanes_for(problem.windows, problem.grad_input));
+}
+
+using Separable = ScatterFromInput<SeparablePool>;
+template <class Quick>
+using OrSeparable = WithNanFallback<Quick, Separable, MaxPoolGradProblem>;
+
+bool separates(const MaxPoolGradProblem& problem) {
+  return has_narrow_indices(problem.windows) &&
+         SeparablePool::accepts(input_of(problem), Separable::kPurpose);
+}
+
+bool halves(const MaxPoolGradProblem& problem) {
+  return Halving<MaxPoolGradProblem>::accepts(problem) && separates(problem);
+}
+
+// Empirical: after a slide, planes are quicker to scatter to, and pixels to gather.
+template <Lanes kAcross>
+bool slides(const MaxPoolGradProblem& problem) {
+  return lanes_for(problem.windows, problem.x) == kAcross &&
+         SlidingPool::accepts(input_of(problem), Separable::kPurpose) && separates(problem) &&
+         (kAcross == Lanes::kRow || GatherBands::accepts(tensors_of(problem), kAcross));
+}
+
 }  // namespace
 
 template <>
 KernelChoice<MaxPoolBackwardProblem> choose(const MaxPoolBackwardProblem& problem) {
-  using Problem = MaxPoolBackwardProblem;
-  const Windows& windows = problem.windows;
-  const bool has_taps = problem.index_kind == IndexKind::kWindow;
-  if (!widens_to_float32(problem.dtype) || !has_narrow_indices(windows) ||
-      (has_taps && windows.taps() > kMostTaps)) {
-    return {};
-  }
-  return has_taps &&
-                 GatherBands::accepts(tensors_of(problem), lanes_for(windows, problem.grad_input))
-             ? kernel_of<GatherFromIndices, Problem>(POOLKIT_KERNEL_NAME("gather"))
-             : kernel_of<ScatterFromIndices, Problem>(POOLKIT_KERNEL_NAME("banded_scatter"));
+  return first_to_accept(
+      problem, {
+                   kernel_of<GatherFromIndices>(POOLKIT_KERNEL_NAME("gather"), gathers),
+                   kernel_of<ScatterFromIndices>(POOLKIT_KERNEL_NAME("banded_scatter"), scatters),
+               });
 }
 
 template <>
 KernelChoice<MaxPoolGradProblem> choose(const MaxPoolGradProblem& problem) {
-  using Problem = MaxPoolGradProblem;
-  using Exact = ScatterFromInput<SeparablePool>;
-  const PoolInput input = input_of(problem);
-  if (!has_narrow_indices(problem.windows) || !SeparablePool::accepts(input, Exact::kPurpose)) {
-    return {};
-  }
-  if (Halving<Problem>::accepts(problem)) {
-    return kernel_of<WithNanFallback<Halving<Problem>, Exact, Problem>, Problem>(
-        POOLKIT_KERNEL_NAME("halving"));
-  }
-  // Empirical: after a slide, planes are quicker to scatter to, and pixels to gather.
-  const bool slides = SlidingPool::accepts(input, Exact::kPurpose);
-  const Lanes lanes = lanes_for(problem.windows, problem.x);
-  if (slides && lanes == Lanes::kRow) {
-    return kernel_of<WithNanFallback<ScatterFromInput<SlidingPool>, Exact, Problem>, Problem>(
-        POOLKIT_KERNEL_NAME("sliding_scatter"));
-  }
-  if (slides && GatherBands::accepts(tensors_of(problem), lanes)) {
-    return kernel_of<WithNanFallback<GatherFromInput, Exact, Problem>, Problem>(
-        POOLKIT_KERNEL_NAME("sliding_gather"));
-  }
-  return kernel_of<Exact, Problem>(POOLKIT_KERNEL_NAME("separable_scatter"));
+  using Halves = OrSeparable<Halving<MaxPoolGradProblem>>;
+  using Scatters = OrSeparable<ScatterFromInput<SlidingPool>>;
+  using Gathers = OrSeparable<GatherFromInput>;
+  return first_to_accept(
+      problem,
+      {
+          kernel_of<Halves>(POOLKIT_KERNEL_NAME("halving"), halves),
+          kernel_of<Scatters>(POOLKIT_KERNEL_NAME("sliding_scatter"), slides<Lanes::kRow>),
+          kernel_of<Gathers>(POOLKIT_KERNEL_NAME("sliding_gather"), slides<Lanes::kChannels>),
+          kernel_of<Separable>(POOLKIT_KERNEL_NAME("separable_scatter"), separates),
+      });
 }
 
 }  // namespace poolkit::cpu::POOLKIT_TARGET

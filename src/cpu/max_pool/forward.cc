@@ -2,10 +2,10 @@
 #include "cpu/choose.h"
 #include "cpu/max_pool/halving.h"
 #include "cpu/max_pool/nan_fallback.h"
-#include "cpu/max_pool/separable.h"
-#include "cpu/max_pool/sliding.h"
-#include "cpu/max_pool/tile_copy.h"
-#include "cpu/max_pool/tiling.h"
+#include "cpu/max_pool/separable/pool.h"
+#include "cpu/max_pool/sliding/pool.h"
+#include "cpu/window/tile_copy.h"
+#include "cpu/window/tiling.h"
 #include "geometry/max_pool_problem.h"
 
 namespace poolkit::cpu::POOLKIT_TARGET {
@@ -48,43 +48,53 @@ class Forward {
   Pool pool_;
 };
 
+using Problem = MaxPoolProblem;
+using enum Purpose;
+
 template <Purpose kPurpose>
 using Separable = Forward<SeparablePool, kPurpose>;
 template <Purpose kPurpose>
-using Sliding =
-    WithNanFallback<Forward<SlidingPool, kPurpose>, Separable<kPurpose>, MaxPoolProblem>;
+using Sliding = WithNanFallback<Forward<SlidingPool, kPurpose>, Separable<kPurpose>, Problem>;
+using Halves = WithNanFallback<Halving<Problem>, Separable<kValues>, Problem>;
 
-template <class K>
-Kernel<MaxPoolProblem> named(const char* name) {
-  return kernel_of<K, MaxPoolProblem>(name);
+bool separates(const Problem& problem) {
+  return problem.index_kind == IndexKind::kNone &&
+         is_contiguous(lanes_for(problem.windows, problem.x), problem.out) &&
+         SeparablePool::accepts(input_of(problem), kValues);
+}
+
+bool halves(const Problem& problem) {
+  return Halving<Problem>::accepts(problem) && separates(problem);
+}
+
+bool slides(const Problem& problem) {
+  const auto& [batch, channels, d, h, w] = problem.windows;
+  return (h.out == 1 || problem.out.h == w.out * problem.out.w) &&
+         SlidingPool::accepts(input_of(problem), kValues) && separates(problem);
+}
+
+bool separates_indexed(const Problem& problem) {
+  return has_narrow_indices(problem.windows) && SeparablePool::accepts(input_of(problem), kIndices);
+}
+
+bool slides_indexed(const Problem& problem) {
+  return SlidingPool::accepts(input_of(problem), kIndices) && separates_indexed(problem);
 }
 
 }  // namespace
 
 template <>
-KernelChoice<MaxPoolProblem> choose(const MaxPoolProblem& problem) {
-  using enum Purpose;
-  const Windows& windows = problem.windows;
-  const PoolInput input = input_of(problem);
-  if (problem.index_kind == IndexKind::kNone &&
-      is_contiguous(lanes_for(windows, problem.x), problem.out) &&
-      SeparablePool::accepts(input, kValues)) {
-    if (Halving<MaxPoolProblem>::accepts(problem)) {
-      return named<WithNanFallback<Halving<MaxPoolProblem>, Separable<kValues>, MaxPoolProblem>>(
-          POOLKIT_KERNEL_NAME("halving"));
-    }
-    const bool has_dense_rows =
-        windows.h.out == 1 || problem.out.h == windows.w.out * problem.out.w;
-    return has_dense_rows && SlidingPool::accepts(input, kValues)
-               ? named<Sliding<kValues>>(POOLKIT_KERNEL_NAME("sliding"))
-               : named<Separable<kValues>>(POOLKIT_KERNEL_NAME("separable"));
-  }
-  if (has_narrow_indices(windows) && SeparablePool::accepts(input, kIndices)) {
-    return SlidingPool::accepts(input, kIndices)
-               ? named<Sliding<kIndices>>(POOLKIT_KERNEL_NAME("sliding_indexed"))
-               : named<Separable<kIndices>>(POOLKIT_KERNEL_NAME("separable_indexed"));
-  }
-  return {};
+KernelChoice<Problem> choose(const Problem& problem) {
+  return first_to_accept(
+      problem,
+      {
+          kernel_of<Halves>(POOLKIT_KERNEL_NAME("halving"), halves),
+          kernel_of<Sliding<kValues>>(POOLKIT_KERNEL_NAME("sliding"), slides),
+          kernel_of<Separable<kValues>>(POOLKIT_KERNEL_NAME("separable"), separates),
+          kernel_of<Sliding<kIndices>>(POOLKIT_KERNEL_NAME("sliding_indexed"), slides_indexed),
+          kernel_of<Separable<kIndices>>(POOLKIT_KERNEL_NAME("separable_indexed"),
+                                         separates_indexed),
+      });
 }
 
 }  // namespace poolkit::cpu::POOLKIT_TARGET

@@ -4,12 +4,12 @@
 #include <cstdint>
 
 #include "core/element.h"
-#include "cpu/max_pool/row_tiling.h"
-#include "cpu/max_pool/tiling.h"
 #include "cpu/simd/hints.h"
 #include "cpu/simd/nan_alarm.h"
 #include "cpu/simd/pairs.h"
 #include "cpu/simd/storage.h"
+#include "cpu/window/row_tiling.h"
+#include "cpu/window/tiling.h"
 
 POOLKIT_SIMD_BEGIN
 namespace {
@@ -130,7 +130,7 @@ bool is_cut_into(const WindowAxis& axis, int64_t cells) {
          axis.in == cells * axis.out;
 }
 
-// The values of halves are quicker as the keys of sliding.h.
+// The values of halves are quicker as the keys of sliding/.
 bool has_fitting_tensors(const MaxPoolProblem& problem, Lanes lanes) {
   return problem.dtype == DType::kFloat32 && problem.index_kind == IndexKind::kNone &&
          is_contiguous(lanes, problem.out);

@@ -4,7 +4,7 @@
 #pragma once
 
 #include "core/arena.h"
-#include "cpu/max_pool/tile.h"
+#include "cpu/window/tile.h"
 #include "geometry/max_pool_problem.h"
 #include "poolkit/plan.h"
 

@@ -1,4 +1,4 @@
-// What the two ways of finding maxima, sliding.h and separable.h, take and give.
+// What the two ways of finding maxima, sliding/ and separable/, take and give.
 #pragma once
 
 #include <algorithm>

@@ -5,8 +5,8 @@
 #include "cuda/device/index_view.h"
 #include "cuda/device/variant.h"
 #include "cuda/max_pool/passes.h"
-#include "cuda/max_pool/sweep.h"
 #include "cuda/max_pool/windows.h"
+#include "cuda/window/sweep.h"
 
 namespace poolkit::cuda {
 namespace {

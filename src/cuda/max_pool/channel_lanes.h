@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cuda/max_pool/results.h"
-#include "cuda/max_pool/sweep.h"
+#include "cuda/window/sweep.h"
 
 namespace poolkit::cuda {
 

@@ -4,9 +4,9 @@
 #include <cstddef>
 
 #include "cuda/device/layout.h"
-#include "cuda/max_pool/extents.h"
 #include "cuda/max_pool/passes.h"
 #include "cuda/tuning.h"
+#include "cuda/window/extents.h"
 
 namespace poolkit::cuda {
 namespace {

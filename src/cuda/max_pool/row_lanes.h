@@ -4,7 +4,7 @@
 
 #include "cuda/device/variant.h"
 #include "cuda/max_pool/results.h"
-#include "cuda/max_pool/sweep.h"
+#include "cuda/window/sweep.h"
 
 namespace poolkit::cuda {
 

@@ -1,0 +1,11 @@
+// Slides that find maxima without their indices.
+#include "cpu/max_pool/sliding/table.h"
+
+POOLKIT_SIMD_BEGIN
+
+Slider value_slider(DType dtype, Lanes lanes, int64_t kernel, int64_t stride) {
+  return dtype == DType::kFloat32 ? slider_of<AsFloats<float>, false>(lanes, kernel, stride)
+                                  : slider_of<AsKeys, false>(lanes, kernel, stride);
+}
+
+POOLKIT_SIMD_END
