@@ -134,7 +134,7 @@ class MakesAFolderWhenLoaded:
         ("pickle.npy", "not a .npy file"),
         ("objects.npy", "not a .npy file of numbers"),
         ("words.npy", "must hold real numbers"),
-        ("integers.npy", "has type int64"),
+        ("integers.npy", "has type int16"),
         ("flat.npy", "has shape [16]"),
         ("flat.npy --layout channels_last", "has shape [16]"),
         ("x.npy --x-shape 4 4", "is float32 [1, 1, 4, 4], but --x-shape is [4, 4]"),
@@ -157,7 +157,7 @@ def test_a_bad_file_gets_one_line_and_the_old_output_stays(refusal, source, caus
         f"{POOL} --x {source}",
         objects=np.array([MakesAFolderWhenLoaded()]),
         words=np.array(["a"]),
-        integers=RAMP.astype(np.int64),
+        integers=RAMP.astype(np.int16),
         flat=RAMP.ravel(),
         thirds=RAMP / 3,
         y=RAMP,
@@ -239,3 +239,13 @@ def test_a_write_that_fails_half_way_leaves_the_old_output(tmp_path):
 def test_bfloat16_without_its_package_says_what_to_install(refusal, monkeypatch):
     monkeypatch.setitem(sys.modules, "ml_dtypes", None)
     assert "pip install ml_dtypes" in refusal(f"{POOL} --x x.npy --x-dtype bfloat16", x=RAMP)
+
+
+@pytest.mark.parametrize("dtype", ["int32", "int64"])
+def test_wide_integers_are_pooled_and_checked_exactly(command, dtype):
+    x = np.iinfo(dtype).max - np.array([[3, 2, 1, 4]], dtype)
+    x.tofile("x.bin")
+    problem = f"max_pool --x x.bin --x-shape 1 4 --x-dtype {dtype} --kernel-size 2"
+    assert command(f"run {problem} --out y.npy").status == 0
+    np.testing.assert_array_equal(np.load("y.npy"), x[:, 1:3], strict=True)
+    assert command(f"check {problem} --actual off.npy", off=x[:, 1:3] - 1).status == 1

@@ -83,7 +83,7 @@ def test_options_that_come_from_sizes_follow_later_inputs(trace):
         assert_identical(traced(x, PER_IMAGE), sized_by_the_input(x, PER_IMAGE))
 
 
-@pytest.mark.parametrize("dtype", [torch.uint8, torch.int8])
+@pytest.mark.parametrize("dtype", [torch.uint8, torch.int8, torch.int32, torch.int64])
 def test_integers_are_pooled_exactly(dtype):
     x = torch.randint(torch.iinfo(dtype).min, torch.iinfo(dtype).max, (2, 3, 6, 7), dtype=dtype)
     for with_indices in (False, True):

@@ -203,11 +203,9 @@ def roi_pool(
 ) -> Call[Any]:
     """Takes the maximum of each bin of each box, whose corners are rounded to whole cells.
 
+    `x`, `boxes` and `output_size` are those of roi_align.
+
     Args:
-        x: Features [N, C, H, W] of a floating type, with any strides.
-        boxes: [K, 5] of any floating type, with rows [batch index, x1, y1, x2, y2]; a list of
-            such rows; or a list of one [L, 4] array an image.
-        output_size: Bins per box: one number, or (height, width).
         spatial_scale: Cells of x per unit of box coordinate: one number, or (height, width).
         return_indices: Also gives row * W + column of each maximum, or -1 for an empty bin.
         out: An array to write into, or with `return_indices` a tuple (values, indices).
