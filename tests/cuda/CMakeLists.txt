@@ -1,5 +1,5 @@
 # The same tests make two programs: one for a GPU, and one in which the host emulates it.
-set(shared_sources device_tensor.cc roi_problem.cc max_pool_test.cc roi_align_test.cc
+set(shared_sources on_gpu.cc roi_problem.cc max_pool_test.cc roi_align_test.cc
                    roi_pool_test.cc)
 set(src ${PROJECT_SOURCE_DIR}/src)
 

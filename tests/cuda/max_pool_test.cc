@@ -2,7 +2,9 @@
 #include <map>
 #include <string>
 
-#include "device_tensor.h"
+#include "core/element.h"
+#include "on_gpu.h"
+#include "support/calls.h"
 
 namespace poolkit::test {
 namespace {
@@ -12,70 +14,50 @@ struct Problem {
   Dims shape;
   MaxPoolOptions options;
   Contents contents = Contents::kSpecials;
-  // Each of these is asked once for each tensor.
-  std::function<Layout()> layout = [] { return Layout::kPlanar; };
-  std::function<Placement()> placement = [] { return Placement{}; };
+  std::function<Layout()> layout = [] { return Layout::kPlanar; };  // Asked for each tensor.
+  Placer place;
 
   TensorDesc desc(DType type, const Dims& extents) const {
     return describe(type, extents, layout());
   }
-  DeviceTensor to_gpu(const TestTensor& host) const { return DeviceTensor(host, placement()); }
-  DeviceTensor blank(const TensorDesc& like) const {
-    return to_gpu(TestTensor(desc(like.dtype, like.shape)));
-  }
 };
-
-MaxPoolOptions on_reference(MaxPoolOptions options) {
-  options.implementation = Implementation::kReference;
-  return options;
-}
 
 class CudaMaxPool : public testing::Test {
  protected:
   // Checks each operator that the problem allows, and returns the forward kernel's name.
   std::string check(const Problem& problem) {
     const MaxPoolOptions& options = problem.options;
-    const bool is_integer = size_of(problem.dtype) == 1;
+    const Hardware gpu = on_gpu(problem.place);
+    const bool is_integer = !is_floating(problem.dtype);
     const TestTensor x(problem.desc(problem.dtype, problem.shape));
     x.assign(random_
                  .tensor(describe(is_integer ? DType::kInt8 : DType::kFloat32, problem.shape),
                          is_integer ? Contents::kTies : problem.contents)
                  .values());
-    const MaxPoolPlan reference(x.desc(), on_reference(options));
-    const TestTensor out(reference.output());
-    std::optional<TestTensor> indices;
-    if (reference.indices()) {
-      TensorDesc desc = *reference.indices();
-      if (options.indices == IndexKind::kPlane && random_.chance(0.5)) desc.dtype = DType::kInt32;
-      indices.emplace(problem.desc(desc.dtype, desc.shape));
-    }
-    max_pool(x, on_reference(options), out, indices);
-    SCOPED_TRACE(testing::Message() << x.desc() << ", kernel " << options.kernel_size << ", stride "
+    SCOPED_TRACE(testing::Message() << "kernel " << options.kernel_size << ", stride "
                                     << options.stride << ", pad " << options.pad_before);
 
-    const DeviceTensor device_x = problem.to_gpu(x);
-    std::string name = check_forward(problem, device_x, out, indices);
+    const MaxPoolPlan usual(x.desc(), on(Implementation::kReference, options));
+    const Dims pooled = usual.output().shape;
+    Descs results{problem.desc(problem.dtype, pooled)};
+    if (const auto indices = usual.indices()) {
+      const bool is_narrow = options.indices == IndexKind::kPlane && random_.chance(0.5);
+      results.push_back(problem.desc(is_narrow ? DType::kInt32 : indices->dtype, pooled));
+    }
+    const Trial forward = max_pool_trial(options, x, results);
+    std::string name = test::check(forward, gpu);
     if (is_integer) return name;
-    const TestTensor grad_output = random_.tensor(problem.desc(problem.dtype, out.desc().shape));
-    const bool has_state =
-        options.indices == IndexKind::kPlane || options.indices == IndexKind::kWindow;
-    if (has_state && indices) check_backward(problem, grad_output, *indices, *indices);
-    if (options.kernel_size.size() == 3) check_grad(problem, x, device_x, grad_output);
-    return name;
-  }
 
-  // The GPU is given `indices`, and the reference `legal_indices`.
-  void check_backward(const Problem& problem, const TestTensor& grad_output,
-                      const TestTensor& indices, const TestTensor& legal_indices) {
-    const TestTensor expected(describe(problem.dtype, problem.shape));
-    max_pool_backward(grad_output, legal_indices, on_reference(problem.options), expected);
-    const DeviceTensor gradient = problem.to_gpu(grad_output), saved = problem.to_gpu(indices);
-    const DeviceTensor result = problem.blank(expected.desc());
-    const MaxPoolBackwardPlan plan(gradient.desc(), saved.desc(), result.desc(), problem.options);
-    const auto actual = run_on_gpu(plan, {result}, [&](const RunContext& context) {
-      plan.run(gradient.data(), saved.data(), result.data(), context);
-    });
-    EXPECT_TRUE(same_values(actual[0], expected)) << "backward, " << plan.kernel_name();
+    const TestTensor grad_output = random_.tensor(problem.desc(problem.dtype, pooled));
+    const TensorDesc grad_input = problem.desc(problem.dtype, problem.shape);
+    if (options.indices == IndexKind::kPlane || options.indices == IndexKind::kWindow) {
+      const TestTensor indices = reference_results(forward)[1];
+      test::check(max_pool_backward_trial(options, grad_output, indices, grad_input), gpu);
+    }
+    if (options.kernel_size.size() == 3) {
+      test::check(max_pool3d_grad_trial(options, x, grad_output, grad_input), gpu);
+    }
+    return name;
   }
 
   // A problem whose last axis is `last`, and whose others are small and random.
@@ -110,41 +92,10 @@ class CudaMaxPool : public testing::Test {
                                           IndexKind::kTensor, IndexKind::kTensorColumnMajor})},
             .contents = random_.pick({Contents::kNormal, Contents::kTies, Contents::kSpecials}),
             .layout = [this] { return random_.layout(); },
-            .placement = [this] { return random_placement(random_); }};
+            .place = at_random(random_)};
   }
 
   Random random_{7};
-
- private:
-  static std::string check_forward(const Problem& problem, const DeviceTensor& x,
-                                   const TestTensor& out,
-                                   const std::optional<TestTensor>& indices) {
-    std::vector<DeviceTensor> results{problem.blank(out.desc())};
-    if (indices) results.push_back(problem.blank(indices->desc()));
-    const MaxPoolPlan plan(x.desc(), problem.options, results[0].desc(),
-                           indices ? std::optional(results[1].desc()) : std::nullopt);
-    const auto actual = run_on_gpu(plan, results, [&](const RunContext& context) {
-      plan.run(x.data(), results[0].data(), indices ? results[1].data() : nullptr, context);
-    });
-    EXPECT_TRUE(same_values(actual[0], out)) << plan.kernel_name();
-    if (indices) {
-      EXPECT_TRUE(same_values(actual[1], *indices)) << "indices, " << plan.kernel_name();
-    }
-    return std::string(plan.kernel_name());
-  }
-
-  static void check_grad(const Problem& problem, const TestTensor& x, const DeviceTensor& device_x,
-                         const TestTensor& grad_output) {
-    const TestTensor expected(describe(problem.dtype, problem.shape));
-    max_pool3d_grad(x, grad_output, on_reference(problem.options), expected);
-    const DeviceTensor gradient = problem.to_gpu(grad_output),
-                       result = problem.blank(expected.desc());
-    const MaxPool3dGradPlan plan(device_x.desc(), gradient.desc(), problem.options, result.desc());
-    const auto actual = run_on_gpu(plan, {result}, [&](const RunContext& context) {
-      plan.run(device_x.data(), gradient.data(), result.data(), context);
-    });
-    EXPECT_TRUE(same_values(actual[0], expected)) << "max_pool3d_grad, " << plan.kernel_name();
-  }
 };
 
 TEST_F(CudaMaxPool, RandomWindowsTypesAndLayouts) {
@@ -152,7 +103,9 @@ TEST_F(CudaMaxPool, RandomWindowsTypesAndLayouts) {
   for (int i = 0; i < 250 && !HasFailure(); ++i) {
     Problem problem = random_problem(static_cast<int>(random_.integer(1, 3)),
                                      random_.size_near_vector(16), random_.integer(1, 9), {});
-    if (i % 5 == 0) problem.dtype = random_.pick({DType::kFloat64, DType::kUInt8, DType::kInt8});
+    if (i % 5 == 0)
+      problem.dtype = random_.pick(
+          {DType::kFloat64, DType::kUInt8, DType::kInt8, DType::kInt32, DType::kInt64});
     ++served[check(problem)];
   }
   EXPECT_GT(served["cuda/channel_lanes"], 100);
@@ -211,14 +164,11 @@ TEST_F(CudaMaxPool, OffsetsAre32BitOnlyWhereTheyFit) {
   Problem problem{.dtype = DType::kFloat16,
                   .shape = {2, 8, 2, 3, 5},
                   .options = {.kernel_size = {2, 2, 2}, .indices = IndexKind::kWindow}};
-  // Each tensor in turn. The order is x, out, indices, three of backward, and two of the gradient.
-  for (int far = 0; far < 8; ++far) {
+  for (const std::string_view far : {"x", "out", "indices", "grad_output", "grad_input"}) {
     for (const int64_t stride : {kNearStride, kFarStride}) {
-      problem.placement = [far, stride, next = 0]() mutable {
-        return Placement{.first_stride = next++ == far ? stride : 0};
-      };
-      EXPECT_EQ(check(problem),
-                far < 3 && stride == kFarStride ? "cuda/general" : "cuda/channel_lanes");
+      problem.place = spreading(far, stride);
+      const bool is_wide = stride == kFarStride && !far.starts_with("grad");
+      EXPECT_EQ(check(problem), is_wide ? "cuda/general" : "cuda/channel_lanes");
     }
   }
 }
@@ -244,14 +194,13 @@ TEST_F(CudaMaxPool, CellsAndIndicesInThePaddingMayNeed64Bits) {
 TEST_F(CudaMaxPool, AnIndexOutsideItsWindowGivesNoGradient) {
   constexpr double kAliasOfFour = 0x1p32 + 4;
   for (const DType dtype : {DType::kFloat32, DType::kFloat64}) {
-    const Problem problem{.dtype = dtype,
-                          .shape = {1, 4, 6},
-                          .options = {.kernel_size = {2}, .indices = IndexKind::kPlane}};
-    const Dims pooled{1, 4, 3};
-    check_backward(
-        problem, ramp(pooled, dtype),
-        {DType::kInt64, pooled, {0, 6, 5, -2, 3, kAliasOfFour, 1e18, -1e18, 4, 5, 2, -1}},
-        {DType::kInt64, pooled, {0, -1, 5, -1, 3, -1, -1, -1, 4, -1, 2, -1}});
+    const auto backward = [&](const std::vector<double>& indices) {
+      return max_pool_backward_trial({.kernel_size = {2}, .indices = IndexKind::kPlane},
+                                     ramp({1, 4, 3}, dtype), {DType::kInt64, {1, 4, 3}, indices},
+                                     describe(dtype, {1, 4, 6}));
+    };
+    check_as(backward({0, -1, 5, -1, 3, -1, -1, -1, 4, -1, 2, -1}),
+             backward({0, 6, 5, -2, 3, kAliasOfFour, 1e18, -1e18, 4, 5, 2, -1}), on_gpu());
   }
 }
 

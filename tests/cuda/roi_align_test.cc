@@ -18,128 +18,60 @@ struct Variation {
   std::vector<double> gpu_boxes, gpu_levels;
 };
 
-template <class Element, class Field>
-auto each(const std::vector<DeviceTensor>& tensors, Field field) {
-  std::vector<Element> fields;
-  fields.reserve(tensors.size());
-  for (const DeviceTensor& tensor : tensors) fields.push_back((tensor.*field)());
-  return fields;
+// The boxes, and their levels if there are any.
+Tensors box_tensors(const RoiProblem& problem, const std::vector<double>& boxes,
+                    const std::vector<double>& levels) {
+  Tensors tensors{{problem.box_dtype, {problem.box_count(), 5}, boxes}};
+  if (levels.empty()) return tensors;
+  tensors.push_back(
+      {levels.size() % 2 == 0 ? DType::kInt32 : DType::kInt64, {std::ssize(levels)}, levels});
+  return tensors;
 }
-
-std::optional<TestTensor> level_tensor(const std::vector<double>& levels) {
-  if (levels.empty()) return std::nullopt;
-  return TestTensor(levels.size() % 2 == 0 ? DType::kInt32 : DType::kInt64, {std::ssize(levels)},
-                    levels);
-}
-
-class Comparison {
- public:
-  Comparison(const RoiProblem& problem, const Variation& variation, Random& random)
-      : problem_(problem),
-        bad_rows_(variation.bad_rows),
-        boxes_(problem.box_tensor()),
-        levels_(level_tensor(variation.levels)),
-        gpu_boxes_(variation.gpu_boxes.empty()
-                       ? boxes_
-                       : TestTensor(problem.box_dtype, boxes_.desc().shape, variation.gpu_boxes)),
-        options_{.output_size = problem.output_size,
-                 .sampling_ratio = variation.sampling_ratio,
-                 .aligned = variation.aligned,
-                 .mode = variation.mode,
-                 .canonical_size = 4 / problem.scale,
-                 .canonical_level = static_cast<int64_t>(1 - std::log2(problem.scale))} {
-    const auto levels = variation.gpu_levels.empty() ? levels_ : level_tensor(variation.gpu_levels);
-    if (levels) gpu_levels_.emplace(*levels);
-    for (int level = 0; level < variation.level_count; ++level) {
-      Dims shape = problem.shape;
-      for (const int axis : {2, 3}) shape[axis] = (shape[axis] >> level) + (level > 0 ? 1 : 0);
-      maps_.push_back(random.tensor(problem.desc(shape), problem.contents));
-      options_.spatial_scales.push_back(std::ldexp(problem.scale, -level));
-    }
-  }
-
-  // Returns the kernel's name.
-  std::string check_forward() const {
-    const TestTensor expected(describe(problem_.dtype, problem_.pooled_shape()));
-    multilevel_roi_align(std::vector<ConstTensorView>(maps_.begin(), maps_.end()), boxes_, levels_,
-                         on_reference(), expected);
-    std::vector<DeviceTensor> maps;
-    maps.reserve(maps_.size());
-    for (const TestTensor& map : maps_) maps.push_back(problem_.to_gpu(map));
-    const DeviceTensor out = problem_.blank(problem_.dtype, problem_.pooled_shape());
-    const MultilevelRoiAlignPlan plan(each<TensorDesc>(maps, &DeviceTensor::desc),
-                                      gpu_boxes_.desc(), levels_desc(), options_, out.desc());
-    const auto actual = run_on_gpu(plan, {out}, [&](const RunContext& context) {
-      plan.run(each<const void*>(maps, &DeviceTensor::data), gpu_boxes_.data(), levels_data(),
-               out.data(), context);
-    });
-    EXPECT_TRUE(same_values(actual[0], with_rows(expected, bad_rows_, NAN))) << maps_[0].desc();
-    return std::string(plan.kernel_name());
-  }
-
-  void check_backward(const TestTensor& grad_output) const {
-    const DeviceTensor gradient = problem_.to_gpu(grad_output);
-    std::vector<DeviceTensor> results;
-    results.reserve(maps_.size());
-    for (const TestTensor& map : maps_) {
-      results.push_back(problem_.blank(problem_.dtype, map.desc().shape));
-    }
-    const MultilevelRoiAlignBackwardPlan plan(gradient.desc(), gpu_boxes_.desc(), levels_desc(),
-                                              each<TensorDesc>(results, &DeviceTensor::desc),
-                                              options_);
-    const auto actual = run_on_gpu(plan, results, [&](const RunContext& context) {
-      plan.run(gradient.data(), gpu_boxes_.data(), levels_data(),
-               each<void*>(results, &DeviceTensor::data), context);
-    });
-    const TestTensor counted = with_rows(grad_output, bad_rows_, 0);
-    const auto expected = reference_gradient(counted);
-    const auto magnitudes = reference_gradient(absolute(counted));
-    for (size_t level = 0; level < maps_.size(); ++level) {
-      EXPECT_TRUE(within_rounding(actual[level], expected[level], magnitudes[level]));
-    }
-  }
-
- private:
-  MultilevelRoiAlignOptions on_reference() const {
-    MultilevelRoiAlignOptions options = options_;
-    options.implementation = Implementation::kReference;
-    return options;
-  }
-
-  std::optional<TensorDesc> levels_desc() const {
-    return gpu_levels_ ? std::optional(gpu_levels_->desc()) : std::nullopt;
-  }
-  const void* levels_data() const { return gpu_levels_ ? gpu_levels_->data() : nullptr; }
-
-  std::vector<TestTensor> reference_gradient(const TestTensor& grad_output) const {
-    std::vector<TestTensor> gradients;
-    gradients.reserve(maps_.size());
-    for (const TestTensor& map : maps_) gradients.emplace_back(map.desc());
-    multilevel_roi_align_backward(grad_output, boxes_, levels_, on_reference(),
-                                  std::vector<TensorView>(gradients.begin(), gradients.end()));
-    return gradients;
-  }
-
-  const RoiProblem& problem_;
-  std::vector<int64_t> bad_rows_;
-  TestTensor boxes_;
-  std::optional<TestTensor> levels_;
-  DeviceTensor gpu_boxes_;
-  std::optional<DeviceTensor> gpu_levels_;
-  MultilevelRoiAlignOptions options_;
-  std::vector<TestTensor> maps_;
-};
 
 class CudaRoiAlign : public testing::Test {
  protected:
+  // Checks both directions, and returns the forward kernel's name.
   std::string check(const RoiProblem& problem, const Variation& variation = {}) {
-    const Comparison comparison(problem, variation, random_);
-    std::string name = comparison.check_forward();
-    if (variation.mode == RoiAlignMode::kAverage) {
-      comparison.check_backward(
-          random_.tensor(problem.desc(problem.pooled_shape()), problem.contents));
+    MultilevelRoiAlignOptions options{
+        .output_size = problem.output_size,
+        .sampling_ratio = variation.sampling_ratio,
+        .aligned = variation.aligned,
+        .mode = variation.mode,
+        .canonical_size = 4 / problem.scale,
+        .canonical_level = static_cast<int64_t>(1 - std::log2(problem.scale))};
+    Tensors maps;
+    Descs gradients;
+    for (int level = 0; level < variation.level_count; ++level) {
+      Dims shape = problem.shape;
+      for (const int axis : {2, 3}) shape[axis] = (shape[axis] >> level) + (level > 0 ? 1 : 0);
+      maps.push_back(random_.tensor(problem.desc(shape), problem.contents));
+      gradients.push_back(problem.desc(shape));
+      options.spatial_scales.push_back(std::ldexp(problem.scale, -level));
     }
-    return name;
+    const auto& bad_rows = variation.bad_rows;
+    const Tensors legal = box_tensors(problem, problem.boxes, variation.levels);
+    const Tensors given =
+        bad_rows.empty() ? legal : box_tensors(problem, variation.gpu_boxes, variation.gpu_levels);
+    const Hardware gpu = on_gpu(problem.place);
+
+    if (variation.mode == RoiAlignMode::kAverage) {
+      const TestTensor gradient =
+          random_.tensor(problem.desc(problem.pooled_shape()), problem.contents);
+      check_as(roi_align_backward_trial(options, with_rows(gradient, bad_rows, 0), legal, gradients,
+                                        kReordering),
+               roi_align_backward_trial(options, gradient, given, gradients, kReordering), gpu);
+    }
+    const TensorDesc out = problem.desc(problem.pooled_shape());
+    return check_as(
+        roi_align_trial(options, maps, legal, out), roi_align_trial(options, maps, given, out), gpu,
+        [&](Tensors& expected) { expected[0] = with_rows(expected[0], bad_rows, NAN); });
+  }
+
+  static void check_backward(const RoiProblem& problem, const TestTensor& grad_output) {
+    test::check(roi_align_backward_trial({problem.output_size, {problem.scale}}, grad_output,
+                                         {problem.box_tensor()}, {problem.desc(problem.shape)},
+                                         kReordering),
+                on_gpu());
   }
 
   Random random_{11};
@@ -201,13 +133,11 @@ TEST_F(CudaRoiAlign, OffsetsAre32BitOnlyWhereTheyFit) {
                      .shape = {2, 8, 9, 9},
                      .boxes = {1, 0, 0, 5, 7, 0, 2, 1, 8, 8},
                      .output_size = {2, 2}};
-  for (int far = 0; far < 4; ++far) {  // The map, the result, and their gradients.
+  for (const std::string_view far : {"features[0]", "out", "grad_output", "grad_features[0]"}) {
     for (const int64_t stride : {kNearStride, kFarStride}) {
-      problem.placement = [far, stride, next = 0]() mutable {
-        return Placement{.first_stride = next++ == far ? stride : 0};
-      };
-      EXPECT_EQ(check(problem),
-                far < 2 && stride == kFarStride ? "cuda/general" : "cuda/channel_lanes");
+      problem.place = spreading(far, stride);
+      const bool is_wide = stride == kFarStride && !far.starts_with("grad");
+      EXPECT_EQ(check(problem), is_wide ? "cuda/general" : "cuda/channel_lanes");
     }
   }
 }
@@ -232,18 +162,16 @@ TEST_F(CudaRoiAlign, ABadBoxOrLevelGivesNanAndNoGradient) {
 
 TEST_F(CudaRoiAlign, NoBoxesGiveAZeroGradient) {
   const RoiProblem problem{.shape = {2, 5, 3, 3}, .output_size = {2, 2}};
-  Comparison(problem, {}, random_).check_backward(TestTensor(problem.desc(problem.pooled_shape())));
+  check_backward(problem, TestTensor(problem.desc(problem.pooled_shape())));
 }
 
 TEST_F(CudaRoiAlign, EveryBoxOfAnEmptyBatchIsBad) {
   const RoiProblem problem{.shape = {0, 5, 3, 3}, .boxes = {0, 0, 0, 1, 1}, .output_size = {2, 2}};
-  const DeviceTensor x = problem.blank(problem.dtype, problem.shape), boxes(problem.box_tensor());
-  const DeviceTensor out = problem.blank(problem.dtype, problem.pooled_shape());
-  const RoiAlignPlan plan(x.desc(), boxes.desc(), {.output_size = problem.output_size}, out.desc());
-  const auto actual = run_on_gpu(plan, {out}, [&](const RunContext& context) {
-    plan.run(x.data(), boxes.data(), out.data(), context);
-  });
-  EXPECT_TRUE(same_values(actual[0], filled(problem.pooled_shape(), NAN)));
+  on_gpu()(roi_align_trial({problem.output_size, {1}}, {TestTensor(problem.desc(problem.shape))},
+                           {problem.box_tensor()}, problem.desc(problem.pooled_shape())),
+           [&](std::string_view /*kernel*/, const Tensors& results) {
+             EXPECT_TRUE(same_values(results[0], filled(problem.pooled_shape(), NAN)));
+           });
 }
 
 TEST_F(CudaRoiAlign, TheGradientOfASumIsBroadcast) {
@@ -251,7 +179,7 @@ TEST_F(CudaRoiAlign, TheGradientOfASumIsBroadcast) {
   problem.scatter_boxes(random_, 4);
   const TestTensor ones(TensorDesc{DType::kFloat32, problem.pooled_shape(), {0, 0, 0, 0}});
   ones.generate([] { return 1.0; });
-  Comparison(problem, {}, random_).check_backward(ones);
+  check_backward(problem, ones);
 }
 
 }  // namespace

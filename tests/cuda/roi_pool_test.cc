@@ -13,58 +13,35 @@ class CudaRoiPool : public testing::Test {
   // Checks the values alone, then with indices, then the gradient. Returns the second's kernel.
   std::string check(const RoiProblem& problem) {
     const TestTensor x = random_.tensor(problem.desc(problem.shape), problem.contents);
-    const TestTensor out(describe(problem.dtype, problem.pooled_shape()));
-    const TestTensor indices(describe(index_dtype_, problem.pooled_shape(), problem.layout()));
-    roi_pool(x, problem.box_tensor(), options(problem, true, Implementation::kReference), out,
-             indices);
-    const TestTensor expected = with_rows(out, bad_rows_, NAN);
-    const TestTensor expected_indices = with_rows(indices, bad_rows_, -1);
-
-    const DeviceTensor device_x = problem.to_gpu(x), boxes = gpu_boxes(problem);
-    const DeviceTensor values = problem.blank(problem.dtype, problem.pooled_shape());
-    const DeviceTensor saved = problem.blank(index_dtype_, problem.pooled_shape());
-    const RoiPoolPlan plain(device_x.desc(), boxes.desc(), options(problem, false), values.desc());
-    auto actual = run_on_gpu(plain, {values}, [&](const RunContext& context) {
-      plain.run(device_x.data(), boxes.data(), values.data(), nullptr, context);
-    });
-    EXPECT_TRUE(same_values(actual[0], expected)) << x.desc();
-
-    const RoiPoolPlan plan(device_x.desc(), boxes.desc(), options(problem, true), values.desc(),
-                           saved.desc());
-    actual = run_on_gpu(plan, {values, saved}, [&](const RunContext& context) {
-      plan.run(device_x.data(), boxes.data(), values.data(), saved.data(), context);
-    });
-    EXPECT_TRUE(same_values(actual[0], expected)) << x.desc();
-    EXPECT_TRUE(same_values(actual[1], expected_indices)) << x.desc();
-
-    check_backward(problem, indices, expected_indices);
-    return std::string(plan.kernel_name());
+    Descs results{problem.desc(problem.pooled_shape())};
+    const auto forward = [&](const TestTensor& boxes) {
+      return roi_pool_trial(options(problem), x, boxes, results);
+    };
+    const auto spoil = [&](Tensors& expected) {
+      expected[0] = with_rows(expected[0], bad_rows_, NAN);
+      if (expected.size() > 1) expected[1] = with_rows(expected[1], bad_rows_, -1);
+    };
+    const TestTensor legal = problem.box_tensor(), given = gpu_boxes(problem);
+    check_as(forward(legal), forward(given), on_gpu(problem.place), spoil);
+    results.push_back(describe(index_dtype_, problem.pooled_shape(), problem.layout()));
+    const TestTensor indices = reference_results(forward(legal))[1];
+    check_backward(problem, indices, with_rows(indices, bad_rows_, -1));
+    return check_as(forward(legal), forward(given), on_gpu(problem.place), spoil);
   }
 
   // The GPU is given `indices`, and the reference `legal_indices`.
   void check_backward(const RoiProblem& problem, const TestTensor& indices,
                       const TestTensor& legal_indices) {
-    const auto reference = [&](const TestTensor& grad_output) {
-      TestTensor result(describe(problem.dtype, problem.shape));
-      roi_pool_backward(grad_output, problem.box_tensor(), legal_indices,
-                        options(problem, true, Implementation::kReference), result);
-      return result;
-    };
-    const TestTensor grad_output =
+    const TestTensor gradient =
         random_.tensor(problem.desc(problem.pooled_shape()), problem.contents);
-    const DeviceTensor gradient = problem.to_gpu(grad_output), saved = problem.to_gpu(indices);
-    const DeviceTensor result = problem.blank(problem.dtype, problem.shape),
-                       boxes = gpu_boxes(problem);
-    const RoiPoolBackwardPlan plan(gradient.desc(), boxes.desc(), saved.desc(), result.desc(),
-                                   options(problem, true));
-    const auto actual = run_on_gpu(plan, {result}, [&](const RunContext& context) {
-      plan.run(gradient.data(), boxes.data(), saved.data(), result.data(), context);
-    });
+    const TensorDesc result = problem.desc(problem.shape);
+    Trial given =
+        roi_pool_backward_trial(options(problem), gradient, gpu_boxes(problem), indices, result);
     // A box that is cut into several columns of patches is summed in another order.
-    EXPECT_TRUE(
-        problem.output_size.width <= cuda::tuning::kPatchColumns
-            ? same_values(actual[0], reference(grad_output))
-            : within_rounding(actual[0], reference(grad_output), reference(absolute(grad_output))));
+    if (problem.output_size.width > cuda::tuning::kPatchColumns) given.reordering = kReordering;
+    check_as(roi_pool_backward_trial(options(problem), gradient, problem.box_tensor(),
+                                     legal_indices, result),
+             given, on_gpu(problem.place));
   }
 
   Random random_{13};
@@ -73,19 +50,15 @@ class CudaRoiPool : public testing::Test {
   std::vector<int64_t> bad_rows_;  // For the GPU alone, these become bad_boxes().
 
  private:
-  RoiPoolOptions options(const RoiProblem& problem, bool return_indices,
-                         Implementation implementation = Implementation::kTuned) const {
-    return {problem.output_size,
-            {problem.scale, problem.scale * stretch_},
-            return_indices,
-            implementation};
+  RoiPoolOptions options(const RoiProblem& problem) const {
+    return {problem.output_size, {problem.scale, problem.scale * stretch_}};
   }
 
-  DeviceTensor gpu_boxes(RoiProblem problem) const {
+  TestTensor gpu_boxes(RoiProblem problem) const {
     for (size_t i = 0; i < bad_rows_.size(); ++i) {
       std::copy_n(bad_boxes()[i].begin(), 5, problem.boxes.begin() + 5 * bad_rows_[i]);
     }
-    return DeviceTensor(problem.box_tensor());
+    return problem.box_tensor();
   }
 };
 
@@ -116,11 +89,9 @@ TEST_F(CudaRoiPool, TheLargestPatchesFitSharedMemory) {
 TEST_F(CudaRoiPool, OffsetsAre32BitOnlyWhereTheyFit) {
   RoiProblem problem{
       .shape = {2, 4, 9, 9}, .boxes = {1, 0, 0, 5, 7, 0, 2, 1, 8, 8}, .output_size = {2, 2}};
-  for (int far = 0; far < 6; ++far) {  // Three tensors of the forward pass, three of the backward.
-    problem.placement = [far, next = 0]() mutable {
-      return Placement{.first_stride = next++ == far ? kFarStride : 0};
-    };
-    EXPECT_EQ(check(problem), far < 3 ? "cuda/general" : "cuda/channel_lanes");
+  for (const std::string_view far : {"x", "out", "indices", "grad_output", "grad_input"}) {
+    problem.place = spreading(far, kFarStride);
+    EXPECT_EQ(check(problem), far.starts_with("grad") ? "cuda/channel_lanes" : "cuda/general");
   }
 }
 

@@ -19,7 +19,7 @@ RoiProblem RoiProblem::random(Random& random) {
           random.pick({DType::kFloat32, DType::kFloat32, DType::kFloat16, DType::kFloat64}),
       .contents = random.pick({Contents::kNormal, Contents::kTies, Contents::kSpecials}),
       .layout = [&random] { return random.layout(); },
-      .placement = [&random] { return random_placement(random); }};
+      .place = at_random(random)};
   problem.scatter_boxes(random, static_cast<int>(random.integer(1, 5)));
   return problem;
 }
@@ -56,34 +56,6 @@ TestTensor with_rows(const TestTensor& tensor, const std::vector<int64_t>& rows,
   TestTensor copy(tensor.desc());
   copy.assign(values);
   return copy;
-}
-
-TestTensor absolute(const TestTensor& tensor) {
-  std::vector<double> values = tensor.values();
-  for (double& value : values) value = std::abs(value);
-  return {tensor.desc().dtype, tensor.desc().shape, values};
-}
-
-testing::AssertionResult within_rounding(const TestTensor& actual, const TestTensor& expected,
-                                         const TestTensor& magnitudes) {
-  const DType dtype = expected.desc().dtype;
-  // Two orders of summation differ by some roundings of the sum; a half type, by one more step.
-  const double of_sum = 32 * (dtype == DType::kFloat64 ? 0x1p-53 : 0x1p-24);
-  const double step = dtype == DType::kFloat16 ? 0x1p-10 : dtype == DType::kBFloat16 ? 0x1p-7 : 0;
-  const double subnormal_step = dtype == DType::kFloat16 ? 0x1p-24 : 0;
-  const std::vector<double> got = actual.values(), wanted = expected.values();
-  const std::vector<double> sizes = magnitudes.values();
-  for (size_t i = 0; i < wanted.size(); ++i) {
-    const double allowed = of_sum * sizes[i] + std::max(step * std::abs(wanted[i]), subnormal_step);
-    const bool agrees =
-        std::isfinite(wanted[i]) ? std::abs(got[i] - wanted[i]) <= allowed : !std::isfinite(got[i]);
-    if (agrees) continue;
-    return testing::AssertionFailure()
-           << "element " << i << " of " << actual.desc() << " is " << got[i] << ", not within "
-           << allowed << " of " << wanted[i];
-  }
-  if (!actual.gaps_are_untouched()) return testing::AssertionFailure() << "a gap was written";
-  return testing::AssertionSuccess();
 }
 
 }  // namespace poolkit::test

@@ -4,7 +4,8 @@
 #include <functional>
 #include <vector>
 
-#include "device_tensor.h"
+#include "on_gpu.h"
+#include "support/calls.h"
 
 namespace poolkit::test {
 
@@ -16,9 +17,8 @@ struct RoiProblem {
   double scale = 1;
   DType box_dtype = DType::kFloat32;
   Contents contents = Contents::kNormal;
-  // Each of these is asked once for each tensor.
-  std::function<Layout()> layout = [] { return Layout::kPlanar; };
-  std::function<Placement()> placement = [] { return Placement{}; };
+  std::function<Layout()> layout = [] { return Layout::kPlanar; };  ///< Asked for each tensor.
+  Placer place;
 
   /// Small maps, and boxes that may be tiny, huge, inverted or off the map.
   static RoiProblem random(Random& random);
@@ -32,10 +32,6 @@ struct RoiProblem {
   TestTensor box_tensor() const { return {box_dtype, {box_count(), 5}, boxes}; }
 
   TensorDesc desc(const Dims& extents) const { return describe(dtype, extents, layout()); }
-  DeviceTensor to_gpu(const TestTensor& host) const { return DeviceTensor(host, placement()); }
-  DeviceTensor blank(DType type, const Dims& extents) const {
-    return to_gpu(TestTensor(describe(type, extents, layout())));
-  }
 };
 
 /// The boxes that the CPU would refuse, for a batch of two.
@@ -44,11 +40,7 @@ const std::vector<std::vector<double>>& bad_boxes();
 /// A copy of a tensor with `value` throughout the given entries of axis 0.
 TestTensor with_rows(const TestTensor& tensor, const std::vector<int64_t>& rows, double value);
 
-/// That a gradient is within rounding of the reference's, in which each element is a sum of terms
-/// whose magnitudes add up to the same element of `magnitudes`.
-testing::AssertionResult within_rounding(const TestTensor& actual, const TestTensor& expected,
-                                         const TestTensor& magnitudes);
-
-TestTensor absolute(const TestTensor& tensor);
+/// Two orders of summation differ by some roundings.
+inline constexpr double kReordering = 0x1p-19;
 
 }  // namespace poolkit::test

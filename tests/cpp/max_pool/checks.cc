@@ -2,26 +2,12 @@
 
 #include <gtest/gtest.h>
 
-#include <optional>
 #include <ostream>
 
-#include "support/harness.h"
+#include "support/calls.h"
 
 namespace poolkit::test {
 namespace {
-
-// Calls check(plan, context) on every target and thread count.
-template <class MakePlan, class Check>
-void for_each_run(bool must_be_tuned, const MakePlan& make_plan, const Check& check) {
-  for_each_target([&] {
-    const auto plan = make_plan();
-    EXPECT_TRUE(!must_be_tuned || plan.kernel_name() != "reference");
-    for (const int threads : kThreadCounts) {
-      SCOPED_TRACE(testing::Message() << plan.kernel_name() << " on " << threads << " threads");
-      check(plan, TestContext(plan, threads));
-    }
-  });
-}
 
 DType random_index_dtype(const Case& c, IndexKind kind, Random& random) {
   return kind == IndexKind::kPlane && random.chance(0.5) ? DType::kInt32 : c.index_dtype(kind);
@@ -37,51 +23,18 @@ std::ostream& operator<<(std::ostream& stream, const Case& c) {
 }
 
 void check_forward(const Case& c, const TestTensor& x, IndexKind kind, DType index_dtype) {
-  const bool indexed = kind != IndexKind::kNone;
-  const TestTensor out(c.out(c.dtype));
-  const TestTensor indices(c.out(index_dtype));
-  const auto make_plan = [&](Implementation implementation = Implementation::kTuned) {
-    return MaxPoolPlan(x.desc(), c.with(kind, implementation), out.desc(),
-                       indexed ? std::optional(indices.desc()) : std::nullopt);
-  };
-  make_plan(Implementation::kReference)
-      .run(x.data(), out.data(), indexed ? indices.data() : nullptr, {});
-  for_each_run(
-      c.input != Layout::kScattered, make_plan,
-      [&](const MaxPoolPlan& plan, const RunContext& context) {
-        const TestTensor actual(out.desc());
-        const TestTensor actual_indices(indices.desc());
-        plan.run(x.data(), actual.data(), indexed ? actual_indices.data() : nullptr, context);
-        EXPECT_TRUE(same_values(actual, out));
-        EXPECT_TRUE(indexed ? same_values(actual_indices, indices) : testing::AssertionSuccess());
-      });
+  Descs results{c.out(c.dtype)};
+  if (kind != IndexKind::kNone) results.push_back(c.out(index_dtype));
+  check(max_pool_trial(c.with(kind), x, results));
 }
 
 void check_backward(const Case& c, const TestTensor& grad_output, const TestTensor& indices,
                     IndexKind kind) {
-  const TestTensor expected(c.x());
-  max_pool_backward(grad_output, indices, c.with(kind, Implementation::kReference), expected);
-  for_each_run(
-      true,
-      [&] { return MaxPoolBackwardPlan(grad_output.desc(), indices.desc(), c.x(), c.with(kind)); },
-      [&](const MaxPoolBackwardPlan& plan, const RunContext& context) {
-        const TestTensor actual(c.x());
-        plan.run(grad_output.data(), indices.data(), actual.data(), context);
-        EXPECT_TRUE(same_values(actual, expected));
-      });
+  check(max_pool_backward_trial(c.with(kind), grad_output, indices, c.x()));
 }
 
 void check_grad(const Case& c, const TestTensor& x, const TestTensor& grad_output, Layout layout) {
-  const TestTensor expected(describe(c.dtype, c.shape, layout));
-  max_pool3d_grad(x, grad_output, c.with(IndexKind::kNone, Implementation::kReference), expected);
-  for_each_run(
-      c.input != Layout::kScattered,
-      [&] { return MaxPool3dGradPlan(x.desc(), grad_output.desc(), c.options, expected.desc()); },
-      [&](const MaxPool3dGradPlan& plan, const RunContext& context) {
-        const TestTensor actual(expected.desc());
-        plan.run(x.data(), grad_output.data(), actual.data(), context);
-        EXPECT_TRUE(same_values(actual, expected));
-      });
+  check(max_pool3d_grad_trial(c.options, x, grad_output, describe(c.dtype, c.shape, layout)));
 }
 
 // Gradients are standard normal, so a sum in the wrong order has other bits.

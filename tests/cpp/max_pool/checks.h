@@ -20,11 +20,9 @@ struct Case {
   TensorDesc out(DType type) const {
     return describe(type, MaxPoolPlan(x(), options).output().shape, pooled);
   }
-  MaxPoolOptions with(IndexKind kind,
-                      Implementation implementation = Implementation::kTuned) const {
+  MaxPoolOptions with(IndexKind kind) const {
     MaxPoolOptions result = options;
     result.indices = kind;
-    result.implementation = implementation;
     return result;
   }
   DType index_dtype(IndexKind kind) const {

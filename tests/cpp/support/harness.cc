@@ -16,6 +16,7 @@ Executor thread_executor(int slots) {
 }
 
 void for_each_target(const std::function<void()>& body, bool with_reference) {
+  if (!with_reference && simd_targets().size() == 1) GTEST_SKIP() << "There is no SIMD target.";
   const std::string_view original = simd_target();
   for (const std::string_view target : simd_targets()) {
     if (target == "none" && !with_reference) continue;

@@ -30,7 +30,8 @@ class TestContext {
   GuardedBytes workspace_;
 };
 
-/// Calls `body` once with each SIMD target current. "none" is left out unless asked for.
+/// Calls `body` once with each SIMD target current. "none" is left out unless asked for, and
+/// if that leaves nothing the test is reported as skipped.
 void for_each_target(const std::function<void()>& body, bool with_reference = false);
 
 /// That `call` throws Error with this code, and with all of `words` in its message.

@@ -1,0 +1,79 @@
+// Each operator's calls as trials.
+#pragma once
+
+#include "poolkit/max_pool.h"
+#include "poolkit/roi_align.h"
+#include "poolkit/roi_pool.h"
+#include "support/trial.h"
+
+namespace poolkit::test {
+
+/// `results` are the maxima, and then their indices if the options ask for any.
+inline Trial max_pool_trial(const MaxPoolOptions& options, const TestTensor& x,
+                            const Descs& results) {
+  const auto plan = [=](const Descs& at, Implementation how) {
+    return MaxPoolPlan(at[0], on(how, options), at[1], optional(at, 2));
+  };
+  return {plan, {x}, results};
+}
+
+inline Trial max_pool_backward_trial(const MaxPoolOptions& options, const TestTensor& grad_output,
+                                     const TestTensor& indices, const TensorDesc& grad_input) {
+  const auto plan = [=](const Descs& at, Implementation how) {
+    return MaxPoolBackwardPlan(at[0], at[1], at[2], on(how, options));
+  };
+  return {plan, {grad_output, indices}, {grad_input}};
+}
+
+inline Trial max_pool3d_grad_trial(const MaxPoolOptions& options, const TestTensor& x,
+                                   const TestTensor& grad_output, const TensorDesc& grad_input) {
+  const auto plan = [=](const Descs& at, Implementation how) {
+    return MaxPool3dGradPlan(at[0], at[1], on(how, options), at[2]);
+  };
+  return {plan, {x, grad_output}, {grad_input}};
+}
+
+inline Trial roi_pool_trial(RoiPoolOptions options, const TestTensor& x, const TestTensor& boxes,
+                            const Descs& results) {
+  options.return_indices = results.size() == 2;
+  const auto plan = [=](const Descs& at, Implementation how) {
+    return RoiPoolPlan(at[0], at[1], on(how, options), at[2], optional(at, 3));
+  };
+  return {plan, {x, boxes}, results};
+}
+
+inline Trial roi_pool_backward_trial(const RoiPoolOptions& options, const TestTensor& grad_output,
+                                     const TestTensor& boxes, const TestTensor& indices,
+                                     const TensorDesc& grad_input) {
+  const auto plan = [=](const Descs& at, Implementation how) {
+    return RoiPoolBackwardPlan(at[0], at[1], at[2], at[3], on(how, options));
+  };
+  return {plan, {grad_output, boxes, indices}, {grad_input}};
+}
+
+/// One map is a pyramid of one level. `boxes` may be followed by their levels.
+inline Trial roi_align_trial(const MultilevelRoiAlignOptions& options, Tensors maps,
+                             const Tensors& boxes, const TensorDesc& out) {
+  const auto plan = [options, count = maps.size(), has_levels = boxes.size() == 2](
+                        const Descs& at, Implementation how) {
+    return MultilevelRoiAlignPlan(std::span(at).first(count), at[count],
+                                  optional(at, has_levels ? count + 1 : at.size()),
+                                  on(how, options), at.back());
+  };
+  maps.insert(maps.end(), boxes.begin(), boxes.end());
+  return {plan, maps, {out}};
+}
+
+inline Trial roi_align_backward_trial(const MultilevelRoiAlignOptions& options,
+                                      const TestTensor& grad_output, Tensors boxes,
+                                      const Descs& grad_maps, double reordering) {
+  const auto plan = [options, count = grad_maps.size(), has_levels = boxes.size() == 2](
+                        const Descs& at, Implementation how) {
+    return MultilevelRoiAlignBackwardPlan(at[0], at[1], optional(at, has_levels ? 2 : at.size()),
+                                          std::span(at).last(count), on(how, options));
+  };
+  boxes.insert(boxes.begin(), grad_output);
+  return {plan, boxes, grad_maps, reordering};
+}
+
+}  // namespace poolkit::test
