@@ -7,6 +7,7 @@ import sys
 #: Each is a module of this package, with `add_arguments(parser)` and `run(arguments)`.
 COMMANDS = {
     "operators": "each operator on the CPU, alone or beside other libraries",
+    "sweep": "each size and attribute over its range, to find jumps in cost",
     "models": "poolkit.torch: whole models, the pyramid module, and the fixed cost of a call",
     "onnx": "ONNX Runtime with and without the plug-in",
     "cuda": "each operator on a GPU, beside PyTorch and torchvision",

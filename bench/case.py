@@ -89,6 +89,11 @@ class Case(ABC, Generic[W]):
             self.grad = storage.normal(workload.output_shape, self.output_layout, seed=1)
         self.draw()
 
+    @classmethod
+    def sweeps(cls, workload: W) -> bool:
+        """Say whether a series of such workloads tells something that no other entry's does."""
+        return True
+
     def draw(self) -> None:
         """Make the inputs other than `x` and `grad`."""
 

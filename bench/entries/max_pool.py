@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 import poolkit
 from bench.case import Node, Runner, Runs
-from bench.entries.windows import WindowCase
+from bench.entries.windows import WindowCase, Windows
 from bench.storage import Array
 
 
@@ -104,6 +104,10 @@ class Training(_MaxPool):
     title = "MaxPool forward and backward"
     is_gradient = True
 
+    @classmethod
+    def sweeps(cls, workload: Windows) -> bool:
+        return False
+
     def ours(self) -> Runner:
         forward = self.forward(with_indices=True)
         backward = self.backward(forward.run()[1])
@@ -125,6 +129,10 @@ class Grad3d(_MaxPool):
 
     title, sections = "MaxPool3DGrad", ("max_pool3d",)
     is_gradient = in_chart = True
+
+    @classmethod
+    def sweeps(cls, workload: Windows) -> bool:
+        return len(workload.kernel) == 3
 
     def ours(self) -> Runner:
         return self.plan(poolkit.max_pool3d_grad, self.x, self.grad, *self.w.options)

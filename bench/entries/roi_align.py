@@ -7,7 +7,7 @@ from typing import Any
 
 import poolkit
 from bench.case import Node, Runner, Runs
-from bench.entries.regions import RegionCase
+from bench.entries.regions import RegionCase, Regions
 from bench.storage import Array
 
 
@@ -66,6 +66,10 @@ class Backward(RegionCase):
 class Pyramid(RegionCase):
     title, sections = "Pyramid ROIAlign", ("multilevel_roi_align",)
     in_chart, capturable = True, False
+
+    @classmethod
+    def sweeps(cls, workload: Regions) -> bool:
+        return False
 
     def draw(self) -> None:
         self.maps = [self.x, *map(self.storage.normal, self.w.shapes[1:])]

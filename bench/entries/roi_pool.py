@@ -6,11 +6,19 @@ import numpy as np
 
 import poolkit
 from bench.case import Node, Runner, Runs
-from bench.entries.regions import RegionCase
+from bench.entries.regions import RegionCase, Regions
 
 
-class Forward(RegionCase):
-    title, sections = "ROIPooling", ("roi_pool",)
+class _RoiPool(RegionCase):
+    sections = ("roi_pool",)
+
+    @classmethod
+    def sweeps(cls, workload: Regions) -> bool:
+        return workload.sampling_ratio == 0
+
+
+class Forward(_RoiPool):
+    title = "ROIPooling"
     in_chart = True
 
     def ours(self) -> Runner:
@@ -42,8 +50,8 @@ class Forward(RegionCase):
         return np.hstack(same).all(axis=1)
 
 
-class Indices(RegionCase):
-    title, sections = "ROIPooling with indices", ("roi_pool",)
+class Indices(_RoiPool):
+    title = "ROIPooling with indices"
     by_default = False
 
     def ours(self) -> Runner:
@@ -54,8 +62,8 @@ class Indices(RegionCase):
         return {"direct": lambda: torch.ops.torchvision.roi_pool(self.x, self.boxes, *self.bins)}
 
 
-class Backward(RegionCase):
-    title, sections = "ROIPooling backward", ("roi_pool",)
+class Backward(_RoiPool):
+    title = "ROIPooling backward"
     is_gradient = True
 
     def draw(self) -> None:
