@@ -1,4 +1,3 @@
-#include <limits>
 #include <optional>
 
 #include "core/element.h"
@@ -30,8 +29,7 @@ int64_t offset_of(const Strides& strides, int64_t image, int64_t channel, Point 
 
 template <class Value>
 struct Maximum {
-  using Limits = std::numeric_limits<Value>;
-  Value value = Limits::has_infinity ? -Limits::infinity() : Limits::lowest();
+  Value value = kLowest<Value>;
   std::optional<Point> tap;  // Empty if the window has no real cell.
 };
 

@@ -22,7 +22,7 @@ inline constexpr int64_t kRoiAlignBlock = std::min<int64_t>(8 * kLanes, 64);
 /// Empirical: with fewer channels, vectors along a row beat mostly empty ones across channels.
 inline constexpr int64_t kFewestChannelsForLanes = 4;
 
-/// The floats of a map that a slot holds at once, unless it cannot work with less.
+/// The floats of a gradient that a slot holds at once, unless it cannot work with less.
 inline constexpr int64_t kMapBudget = 1 << 20;
 
 struct ChannelBlock {
@@ -93,33 +93,36 @@ struct BlockOfTensor {
             .column_stride = strides.c};
   }
 
-  /// Calls visit(matrix, cells before it) to cover whole rows: once, if they follow each other.
+  /// Calls visit(matrix, cells before it) to cover a box: once, if its rows follow each other.
   template <class Visit>
-  void for_each_matrix(Range rows, const Visit& visit) const {
-    if (strides.h == width * strides.w) {
-      return visit(cells(rows.begin, {0, rows.size() * width}), int64_t{0});
+  void for_each_matrix(Range rows, Range columns, const Visit& visit) const {
+    const int64_t count = columns.size();
+    if (strides.h == count * strides.w) {
+      return visit(cells(rows.begin, {columns.begin, columns.begin + rows.size() * count}),
+                   int64_t{0});
     }
     for (int64_t row = rows.begin; row < rows.end; ++row) {
-      visit(cells(row, {0, width}), (row - rows.begin) * width);
+      visit(cells(row, columns), (row - rows.begin) * count);
     }
   }
 
   /// Whole rows, to and from scratch whose cells are `pitch` floats apart. load_rows() leaves the
   /// lanes beyond the block's channels as they are.
   void load_rows(const void* tensor, Range rows, float* scratch, int64_t pitch) const {
-    for_each_matrix(rows, [&](const StridedMatrix& matrix, int64_t cell) {
+    for_each_matrix(rows, {0, width}, [&](const StridedMatrix& matrix, int64_t cell) {
       load_matrix(tensor, matrix, scratch + cell * pitch, pitch);
     });
   }
   void store_rows(const float* scratch, int64_t pitch, void* tensor, Range rows) const {
-    for_each_matrix(rows, [&](const StridedMatrix& matrix, int64_t cell) {
+    for_each_matrix(rows, {0, width}, [&](const StridedMatrix& matrix, int64_t cell) {
       store_matrix(scratch + cell * pitch, pitch, tensor, matrix);
     });
   }
 
   void zero_rows(void* tensor, Range rows) const {
-    for_each_matrix(
-        rows, [&](const StridedMatrix& matrix, int64_t /*cell*/) { zero_matrix(tensor, matrix); });
+    for_each_matrix(rows, {0, width}, [&](const StridedMatrix& matrix, int64_t /*cell*/) {
+      zero_matrix(tensor, matrix);
+    });
   }
 };
 

@@ -1,5 +1,6 @@
 // The frame of ROIAlign and ROIPooling. A task takes one channel block of one map and a run of that
-// map's boxes, and sweeps down the map with them. What a box computes is left to the caller.
+// map's boxes, and sweeps down the map with them. What a box computes is left to the caller,
+// which also streams the few boxes that are too large to share the packed rows.
 #pragma once
 
 #include <algorithm>
@@ -12,6 +13,11 @@
 #include "cpu/roi/packed_rows.h"
 
 POOLKIT_SIMD_BEGIN
+
+/// The most bins or samples along an axis that a kernel holds at once.
+inline constexpr int64_t kMostPerAxis = 2048;
+/// The widest map whose rows are packed.
+inline constexpr int64_t kWidestRow = 1 << 15;
 
 /// One box, or some rows of its bins, for one channel block.
 struct BoxTask {
@@ -26,10 +32,15 @@ struct BoxTask {
 
 class ForwardSweep {
  public:
-  ForwardSweep(const Regions& regions, int64_t widest, int slots, Arena& arena);
+  /// Streaming a box costs as much as packing its cells, or at most `most_cells` of them.
+  ForwardSweep(const Regions& regions, int64_t widest, int64_t most_cells, int slots, Arena& arena);
 
   int slots() const { return slots_; }
   int64_t width() const { return width_; }
+  /// Room for a tile of bins.
+  int64_t tile_floats() const;
+  /// Whether no box is too large for PackedRows, wherever it lies.
+  bool holds_any_box() const;
 
   /// Calls pool(BoxTask) for every box and block. See BoxQueue::fill() and PackedRows::has_nan().
   template <class FootprintOf, class Pool>
@@ -48,11 +59,11 @@ class ForwardSweep {
       const Range bin_rows = nth_share(task / blocks % parts, parts, regions_.bins_y);
       const int64_t map = run.front().map;
       const ChannelBlock whole = nth_block(task % blocks, width_, regions_.channels);
-      const int64_t step = width_that_fits(run);
+      const int64_t step = best_width(run);
       for (int64_t done = 0; done < whole.count; done += step) {
         const ChannelBlock block{whole.first + done, std::min(step, whole.count - done)};
         PackedRows rows(maps[map / regions_.batch], block_of_map(regions_, map, block), run,
-                        find_nan, rings_[slot], rows_[slot]);
+                        find_nan, rings_[slot], room(map / regions_.batch, step), rows_[slot]);
         for (const QueuedBox& queued : run) {
           pool(BoxTask{slot, queued.k, queued.box, queued.footprint, bin_rows, block, rows});
         }
@@ -64,12 +75,14 @@ class ForwardSweep {
   int slots_for_queue() const;
   /// Fills runs_ and returns their number.
   int64_t split_queue(int slots, int64_t blocks);
-  /// The widest block whose rows under the run's tallest box fit the ring. A lone channel always
-  /// does.
-  int64_t width_that_fits(BoxRun run) const;
+  /// The rows of a level that the ring holds in blocks of some width.
+  int64_t room(int64_t level, int64_t width) const;
+  /// Narrower blocks are slower, but let taller boxes share their rows.
+  int64_t best_width(BoxRun run) const;
 
   const Regions& regions_;
   int64_t width_;
+  int64_t most_cells_;
   int slots_ = 1;
   BoxQueue queue_;
   BoxRun* runs_;

@@ -37,45 +37,51 @@ bool is_better_in_place(const BlockOfTensor& source, BoxRun boxes) {
 }  // namespace
 
 PackedRows::PackedRows(const void* map, const BlockOfTensor& source, BoxRun boxes, bool find_nan,
-                       float* ring, Row* rows)
+                       float* ring, int64_t room, Row* rows)
     : map_(map),
       source_(source),
       ring_(ring),
       rows_(rows),
-      ring_rows_(tallest(boxes)),
+      room_(room),
       stretch_shift_(stretch_shift_for(source.width)),
       find_nan_(find_nan),
       in_place_(!find_nan && is_better_in_place(source, boxes)) {
   int64_t cleared = 0;
   for (const QueuedBox& box : boxes) {
     const auto [box_rows, columns] = box.footprint;
-    if (box_rows.empty()) continue;
+    if (box_rows.empty() || !holds(box.footprint)) continue;
+    ring_rows_ = std::max(ring_rows_, box_rows.size());
     for (cleared = std::max(cleared, box_rows.begin); cleared < box_rows.end; ++cleared) {
-      rows_[cleared] = {};
+      entry(cleared) = {};
     }
     const uint64_t stretches = (uint64_t{2} << ((columns.end - 1) >> stretch_shift_)) -
                                (uint64_t{1} << (columns.begin >> stretch_shift_));
-    for (int64_t row = box_rows.begin; row < box_rows.end; ++row) rows_[row].unpacked |= stretches;
+    for (int64_t row = box_rows.begin; row < box_rows.end; ++row) entry(row).unpacked |= stretches;
   }
+}
+
+void PackedRows::load(int64_t row, Range columns, float* cells) const {
+  const int64_t pitch = source_.block.pitch();
+  // Stale values in unused lanes could be NaN, or subnormal and slow.
+  if (source_.block.count < pitch) std::fill_n(cells, columns.size() * pitch, 0.0F);
+  load_matrix(map_, source_.cells(row, columns), cells, pitch);
 }
 
 void PackedRows::pack(int64_t row) {
   if (in_place_) {
-    rows_[row] = {0, static_cast<const float*>(map_) + source_.cells(row, {}).offset};
+    entry(row) = {0, static_cast<const float*>(map_) + source_.cells(row, {}).offset};
     return;
   }
   const int64_t pitch = source_.block.pitch();
   float* const cells = ring_ + row % ring_rows_ * scratch_row_pitch(width(), pitch);
-  for (uint64_t left = rows_[row].unpacked; left != 0;) {
+  for (uint64_t left = entry(row).unpacked; left != 0;) {
     const int64_t first = std::countr_zero(left);
     const int64_t end = first + std::countr_one(left >> first);
     left &= left + (uint64_t{1} << first);  // The carry clears this run of ones.
     const Range columns{first << stretch_shift_, std::min(end << stretch_shift_, width())};
     float* const packed = cells + columns.begin * pitch;
     const int64_t floats = columns.size() * pitch;
-    // Stale values in unused lanes could be NaN, or subnormal and slow.
-    if (source_.block.count < pitch) std::fill_n(packed, floats, 0.0F);
-    load_matrix(map_, source_.cells(row, columns), packed, pitch);
+    load(row, columns, packed);
     if (find_nan_ && !has_nan_) {
       has_nan_ =
           floats >= kLanes ? any_nan(Floats(), packed, floats) : any_nan(OneLane(), packed, floats);
@@ -86,7 +92,7 @@ void PackedRows::pack(int64_t row) {
     last[1] = last[0];
     std::fill_n(last + kZerosAfterLast, 4, 0.0F);
   }
-  rows_[row] = {0, cells};
+  entry(row) = {0, cells};
 }
 
 POOLKIT_SIMD_END

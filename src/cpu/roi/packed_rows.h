@@ -1,7 +1,8 @@
 // The rows of a channel block that a run of boxes reads, packed on first use.
 //
 // Only the columns under some box are packed, and only the rows that are asked for. The boxes come
-// from the top down, so the rows live in a ring as tall as the tallest box and stay in the cache.
+// from the top down, so the rows live in a ring as tall as the tallest box that it has room
+// for, and stay in the cache.
 #pragma once
 
 #include <cstdint>
@@ -22,18 +23,30 @@ class PackedRows {
   /// past that cell. A vector can be read at any cell, and four floats at the first zero.
   static constexpr int64_t kZerosAfterLast = 2;
 
-  /// `ring` holds tallest(boxes) rows of scratch, and `rows` has an entry for each row of the map.
+  /// The most rows of a box that is held, and the most from one top of a run to another.
+  static constexpr int64_t kMostRows = 1 << 12;
+  static constexpr int64_t kTableRows = 2 * kMostRows;
+
+  /// `ring` holds `room` rows of scratch. `rows` has an entry for each row of the map, up to
+  /// kTableRows.
   PackedRows(const void* map, const BlockOfTensor& source, BoxRun boxes, bool find_nan, float* ring,
-             Row* rows);
+             int64_t room, Row* rows);
+
+  /// A box that is not held must load() its own cells.
+  bool holds(const BoxCells& footprint) const { return footprint.rows.size() <= room_; }
 
   /// Packs a row of the current box's footprint, unless that is done.
   HWY_INLINE void require(int64_t row) {
-    if (rows_[row].unpacked != 0) pack(row);
+    if (entry(row).unpacked != 0) pack(row);
   }
 
   /// Cell 0 of a row that the current box has required.
-  HWY_INLINE const float* operator[](int64_t row) const { return rows_[row].cells; }
+  HWY_INLINE const float* operator[](int64_t row) const { return entry(row).cells; }
 
+  /// Packs some cells into other memory.
+  void load(int64_t row, Range columns, float* cells) const;
+
+  const BlockOfTensor& source() const { return source_; }
   int64_t width() const { return source_.width; }
 
   /// Floats from one cell to the next. Unless it looks for NaN, this may read a map where it is.
@@ -43,13 +56,15 @@ class PackedRows {
   bool has_nan() const { return has_nan_; }
 
  private:
+  HWY_INLINE Row& entry(int64_t row) const { return rows_[row & (kTableRows - 1)]; }
   void pack(int64_t row);
 
   const void* map_;
   BlockOfTensor source_;
   float* ring_;
   Row* rows_;
-  int64_t ring_rows_;
+  int64_t room_;
+  int64_t ring_rows_ = 1;
   int stretch_shift_;
   bool find_nan_;
   bool in_place_;

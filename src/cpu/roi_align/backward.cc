@@ -20,15 +20,19 @@ class RoiAlignBackward {
         sampling_(problem.sampling),
         y_limits_(AxisLimits::of_y(regions_, sampling_)),
         x_limits_(AxisLimits::of_x(regions_, sampling_)),
-        width_(block_width_for(regions_.channels, kRoiAlignBlock)),
+        width_(width_for(regions_.channels, x_limits_.cells)),
         slots_(useful_slots(slots, saturating_mul(regions_.channels, most_work_per_channel()))),
         queue_(regions_, arena),
         ys_(y_limits_, slots_, arena),
         xs_(x_limits_, slots_, arena) {
+    // The tables of a long axis take from the ring's share.
+    const int64_t table_floats =
+        TapTables::kBytesPerSample / 4 * (y_limits_.samples + x_limits_.samples);
+    const int64_t budget = std::min(kMapBudget, 3 * kMapBudget / 2 - table_floats);
     const int64_t row_floats = scratch_row_pitch(x_limits_.cells, width_);
-    ring_floats_ = std::clamp<int64_t>(kMapBudget / row_floats, 1, y_limits_.cells) * row_floats;
+    ring_floats_ = std::clamp<int64_t>(budget / row_floats, 1, y_limits_.cells) * row_floats;
     rings_ = arena.take_per_slot<float>(slots_, ring_floats_);
-    touched_ = arena.take_per_slot<Range>(slots_, y_limits_.cells);
+    touched_ = arena.take_per_slot<Range>(slots_, std::min(y_limits_.cells, kMostRingRows));
     tiles_ = arena.take_per_slot<float>(slots_, tile_capacity(regions_, width_));
     const int64_t most_columns = std::min(x_limits_.cells, 2 * x_limits_.samples);
     runs_ = arena.take_per_slot<Range>(slots_, most_columns);
@@ -64,6 +68,17 @@ class RoiAlignBackward {
   }
 
  private:
+  static constexpr int64_t kMostRingRows = 1 << 12;
+
+  // Empirical: a box is begun again in each band, so wide maps give up channels for rows.
+  static int64_t width_for(int64_t channels, int64_t columns) {
+    constexpr int64_t kWantedRows = 8;
+    int64_t width = block_width_for(channels, kRoiAlignBlock);
+    while (width > kLanes && kWantedRows * columns * width > kMapBudget)
+      width = round_up(width / 2, kLanes);
+    return 2 * columns * width > kMapBudget ? 1 : width;
+  }
+
   // A low map has fewer bands than `count`, and the rest are empty.
   Range nth_band(int64_t map, int64_t index, int64_t count) const {
     constexpr int64_t kLeastRows = 8;  // Empirical: thinner bands mostly repeat each other's work.
@@ -93,7 +108,8 @@ class RoiAlignBackward {
              ChannelBlock block) const {
     const BoxRun boxes = queue_.of_map(map);
     const BlockOfTensor target = block_of_map(regions_, map, block);
-    const int64_t room = ring_floats_ / scratch_row_pitch(target.width, block.pitch());
+    const int64_t room =
+        std::min(ring_floats_ / scratch_row_pitch(target.width, block.pitch()), kMostRingRows);
     const int64_t needed = tallest(boxes);
     const bool is_zeroed = is_sparse(map);
     // If the ring cannot hold the tallest box, it holds a whole narrower band.

@@ -33,7 +33,8 @@ struct LaneTable {
 
   /// A group takes as many steps as its fullest bin has samples.
   static int64_t most_steps(const AxisLimits& limits, Sampling sampling) {
-    return sampling.ratio > 0 ? ceil_div(limits.bins, kLanes) * sampling.ratio : limits.samples;
+    const int64_t fixed = ceil_div(limits.bins, kLanes) * sampling.ratio;
+    return sampling.ratio > 0 ? std::min(fixed, limits.samples) : limits.samples;
   }
 
   void fill(const SampleTable& xs, int64_t map_width) const {
@@ -79,7 +80,7 @@ HWY_NOINLINE void align_bin_lanes(const PerBin<RowSample> ys, const LaneTable xs
     const float* const bottom_above = last_bottom;
     for (int64_t group = 0; group * kLanes < xs.bins; ++group) {
       const std::span steps(xs.steps + xs.starts[group], xs.steps + xs.starts[group + 1]);
-      FloatVec sum = value.start();
+      FloatVec sum = value.start(tile + group * kLanes);
       last_bottom = bottom_above;
       for (const RowSample y : ys[bin_y]) {
         const FloatVec top_weight = hn::Set(d, y.top_weight);

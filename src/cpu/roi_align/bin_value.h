@@ -20,13 +20,26 @@ HWY_INLINE Corners corner_weights(FloatVec top, FloatVec bottom, FloatVec left, 
   return {hn::Mul(top, left), hn::Mul(top, right), hn::Mul(bottom, left), hn::Mul(bottom, right)};
 }
 
+/// Some of the samples of a bin. Between two parts, a tile holds the unfinished values.
+struct BinPart {
+  bool resumes, finishes;
+  /// With fewer samples than this in the last part, the bin has some off the map.
+  int64_t whole;
+};
+
 template <RoiAlignMode kMode>
 class BinValue {
  public:
+  BinValue(const BoxSamples<float>& samples, BinPart part)
+      : part_(part),
+        per_bin_(samples.per_bin()),
+        divisor_(samples.divisor()),
+        reciprocal_(1 / divisor_) {}
   explicit BinValue(const BoxSamples<float>& samples)
-      : per_bin_(samples.per_bin()), divisor_(samples.divisor()), reciprocal_(1 / divisor_) {}
+      : BinValue(samples, {false, true, samples.per_bin()}) {}
 
-  HWY_INLINE static FloatVec start() {
+  HWY_INLINE FloatVec start(const float* unfinished) const {
+    if (HWY_UNLIKELY(part_.resumes)) return hn::LoadU(Floats(), unfinished);
     return kIsAverage ? hn::Zero(Floats()) : hn::Neg(hn::Inf(Floats()));
   }
 
@@ -45,12 +58,13 @@ class BinValue {
   /// `added` counts the calls of add_sample(); the bin's other samples are zeros.
   HWY_INLINE FloatVec finish(FloatVec so_far, int64_t added) const {
     const Floats d;
+    if (HWY_UNLIKELY(!part_.finishes)) return so_far;
     if constexpr (kIsAverage) {
       // The reciprocal of a power of two is exact.
       return (per_bin_ & (per_bin_ - 1)) == 0 ? hn::Mul(so_far, hn::Set(d, reciprocal_))
                                               : hn::Div(so_far, hn::Set(d, divisor_));
     } else {
-      return added == 0 || added < per_bin_ ? larger(so_far, hn::Zero(d)) : so_far;
+      return added == 0 || added < part_.whole ? larger(so_far, hn::Zero(d)) : so_far;
     }
   }
 
@@ -61,6 +75,7 @@ class BinValue {
     return hn::IfThenElse(replaces(value, best), value, best);
   }
 
+  BinPart part_;
   int64_t per_bin_;
   float divisor_;
   float reciprocal_;

@@ -23,7 +23,7 @@ HWY_NOINLINE void align_channel_lanes(const PerBin<RowSample> ys, const SampleTa
       const auto x_samples = xs[bin_x];
       prefetch.next_bin(Shape::kBytes);
       FloatVec sums[Shape::kVectors];
-      for (FloatVec& sum : sums) sum = value.start();
+      for (int v = 0; v < Shape::kVectors; ++v) sums[v] = value.start(tile + v * kLanes);
       for (const RowSample& y : y_samples) {
         // Otherwise GCC multiplies the weights as scalars and then broadcasts each product.
         const FloatVec top_weight = in_register(hn::Set(d, y.top_weight));

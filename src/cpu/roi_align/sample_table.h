@@ -32,6 +32,13 @@ struct AxisLimits {
     samples = sampling.most_samples(bins, cells);
   }
 
+  AxisLimits at_most(int64_t count) const {
+    AxisLimits less = *this;
+    less.bins = std::min(bins, count);
+    less.samples = std::min(samples, count);
+    return less;
+  }
+
   static AxisLimits of_y(const Regions& regions, Sampling sampling) {
     return {regions, sampling, &Regions::bins_y, &FeatureMap::height};
   }
@@ -73,27 +80,35 @@ class SampleTables {
 
   /// `axis` comes by value so that its fields stay in registers across the stores.
   SampleTable fill(int slot, const SampleAxis<float> axis) const {
+    const int64_t grid = axis.grid();
+    if (grid == 0 || !axis.is_on_map(axis.position(0, 0)) ||
+        !axis.is_on_map(axis.position(bins_ - 1, grid - 1))) {
+      return fill(slot, axis, {0, bins_}, {0, grid});
+    }
     Sample<float>* const samples = samples_[slot];
     int32_t* const starts = starts_[slot];
-    const int64_t grid = axis.grid();
-    if (grid > 0 && axis.is_on_map(axis.position(0, 0)) &&
-        axis.is_on_map(axis.position(bins_ - 1, grid - 1))) {
-      // With the bins innermost, the division in each position is done once for all of them.
-      for (int64_t i = 0; i < grid; ++i) {
-        for (int64_t bin = 0; bin < bins_; ++bin) samples[bin * grid + i] = axis.sample(bin, i);
-      }
-      for (int64_t bin = 0; bin <= bins_; ++bin) starts[bin] = static_cast<int32_t>(bin * grid);
-    } else {
-      int32_t count = 0;
-      for (int64_t bin = 0; bin < bins_; ++bin) {
-        starts[bin] = count;
-        const Range on_map = axis.on_map(bin);
-        for (int64_t i = on_map.begin; i < on_map.end; ++i) samples[count++] = axis.sample(bin, i);
-      }
-      starts[bins_] = count;
+    // With the bins innermost, the division in each position is done once for all of them.
+    for (int64_t i = 0; i < grid; ++i) {
+      for (int64_t bin = 0; bin < bins_; ++bin) samples[bin * grid + i] = axis.sample(bin, i);
     }
+    for (int64_t bin = 0; bin <= bins_; ++bin) starts[bin] = static_cast<int32_t>(bin * grid);
     return {samples, starts, bins_};
   }
+
+  /// The same for a part of each of some bins, which the table numbers from 0.
+  SampleTable fill(int slot, const SampleAxis<float> axis, Range bins, Range part) const {
+    Sample<float>* const samples = samples_[slot];
+    int32_t* const starts = starts_[slot];
+    int32_t count = starts[0] = 0;
+    for (int64_t bin = bins.begin; bin < bins.end; ++bin) {
+      const Range on_map = intersection(axis.on_map(bin), part);
+      for (int64_t i = on_map.begin; i < on_map.end; ++i) samples[count++] = axis.sample(bin, i);
+      starts[bin - bins.begin + 1] = count;
+    }
+    return {samples, starts, bins.size()};
+  }
+
+  Sample<float>* items(int slot) const { return samples_[slot]; }
 
  private:
   int64_t bins_;

@@ -33,6 +33,8 @@ HWY_INLINE Taps take_cell(Taps& taps) {
 /// Each slot's memory for one table.
 class TapTables {
  public:
+  static constexpr int64_t kBytesPerSample = sizeof(Sample<float>) + 4 * sizeof(Tap);
+
   TapTables(const AxisLimits& limits, int slots, Arena& arena)
       : samples_(limits, slots, arena),
         unsorted_(arena.take_per_slot<Tap>(slots, 2 * limits.samples)),

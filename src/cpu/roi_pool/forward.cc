@@ -4,6 +4,7 @@
 #include "cpu/choose.h"
 #include "cpu/roi/forward_sweep.h"
 #include "cpu/roi_pool/bin_maximum.h"
+#include "cpu/roi_pool/streamed_bins.h"
 #include "geometry/roi_problem.h"
 
 POOLKIT_SIMD_BEGIN
@@ -14,14 +15,20 @@ class RoiPool {
   RoiPool(const RoiPoolProblem& problem, int slots, Arena& arena)
       : problem_(problem),
         regions_(problem.regions),
-        sweep_(regions_, kUsualBlock, slots, arena),
+        sweep_(regions_, kUsualBlock, kTooLarge, slots, arena),
         tile_rows_(bin_rows_per_tile(regions_, sweep_.width())),
-        columns_(arena.take_per_slot<Range>(sweep_.slots(), regions_.bins_x)),
-        values_(
-            arena.take_per_slot<float>(sweep_.slots(), tile_capacity(regions_, sweep_.width()))),
-        indices_(
-            arena.take_per_slot<int32_t>(sweep_.slots(), tile_capacity(regions_, sweep_.width()))),
-        lines_(arena.take_per_slot<float>(sweep_.slots(), regions_.maps[0].width + kLanes)) {}
+        columns_(
+            arena.take_per_slot<Range>(sweep_.slots(), std::min(regions_.bins_x, kMostPerAxis))),
+        values_(arena.take_per_slot<float>(sweep_.slots(), sweep_.tile_floats())),
+        indices_(arena.take_per_slot<int32_t>(sweep_.slots(), sweep_.tile_floats())) {
+    const int64_t width = regions_.maps[0].width;
+    if (!sweep_.holds_any_box() || regions_.bins_x > kMostPerAxis) {
+      streamed_cells_ = std::min(width, kStreamedLineFloats / sweep_.width());
+    }
+    line_floats_ = round_up(streamed_cells_ * sweep_.width(), kLanes);
+    lines_ = arena.take_per_slot<float>(
+        sweep_.slots(), std::max(3 * line_floats_, std::min(width, kWidestRow) + kLanes));
+  }
 
   void run(const RoiPoolProblem::Data& data, const RunContext& context) {
     sweep_.run(
@@ -34,33 +41,65 @@ class RoiPool {
   }
 
  private:
+  BinTile tile_of(const BoxTask& task, const BoxBins<float>& bins, Range bin_columns) const {
+    const std::span columns(columns_[task.slot], static_cast<size_t>(bin_columns.size()));
+    BinTile tile{bins.y, {}, columns, 0, values_[task.slot], indices_[task.slot]};
+    for (int64_t i = 0; i < bin_columns.size(); ++i) {
+      columns[i] = bins.x.cells(bin_columns.begin + i);
+      tile.widest = std::max(tile.widest, columns[i].size());
+    }
+    return tile;
+  }
+
+  void store(const BoxTask& task, const BinTile& tile, Range bin_columns,
+             const RoiPoolProblem::Data& data) const {
+    const int64_t pitch = task.block.pitch();
+    BlockOfTensor result = block_of_box(regions_, task.k, task.block);
+    result.for_each_matrix(
+        tile.bin_rows, bin_columns, [&](const StridedMatrix& matrix, int64_t cell) {
+          store_matrix_exactly(tile.values + cell * pitch, pitch, data.out, matrix);
+        });
+    if (!problem_.has_indices) return;
+    result.dtype = problem_.index_dtype;
+    result.strides = problem_.indices;
+    result.for_each_matrix(
+        tile.bin_rows, bin_columns, [&](const StridedMatrix& matrix, int64_t cell) {
+          store_index_matrix(tile.indices + cell * pitch, pitch, data.indices, matrix);
+        });
+  }
+
   void pool_box(const BoxTask& task, const RoiPoolProblem::Data& data) const {
     const BoxBins bins(regions_, task.box);
-    const std::span columns(columns_[task.slot], static_cast<size_t>(regions_.bins_x));
-    BinTile tile{bins.y, {}, columns, 0, values_[task.slot], indices_[task.slot]};
-    for (int64_t bin = 0; bin < regions_.bins_x; ++bin) {
-      columns[bin] = bins.x.cells(bin);
-      tile.widest = std::max(tile.widest, columns[bin].size());
-    }
+    if (!task.rows.holds(task.footprint) || regions_.bins_x > kMostPerAxis)
+      return stream_box(task, bins, data);
     const Range box_rows = intersection(task.footprint.rows, bins.y.cells(task.bin_rows));
     for (int64_t row = box_rows.begin; row < box_rows.end; ++row) task.rows.require(row);
 
-    const int64_t pitch = task.block.pitch();
-    const BlockOfTensor result = block_of_box(regions_, task.k, task.block);
-    const BlockOfTensor indices{problem_.index_dtype, problem_.indices, regions_.bins_y,
-                                regions_.bins_x,      task.k,           task.block};
-    BinPrefetch prefetch(data.out, result, regions_.bins());
+    BinTile tile = tile_of(task, bins, {0, regions_.bins_x});
+    BinPrefetch prefetch(data.out, block_of_box(regions_, task.k, task.block), regions_.bins());
     for (int64_t bin_y = task.bin_rows.begin; bin_y < task.bin_rows.end; bin_y += tile_rows_) {
       tile.bin_rows = {bin_y, std::min(bin_y + tile_rows_, task.bin_rows.end)};
-      with_cell_shape<kUsualBlock>(pitch,
+      with_cell_shape<kUsualBlock>(task.block.pitch(),
                                    [&](auto shape) { find_maxima(shape, task, tile, prefetch); });
-      result.for_each_matrix(tile.bin_rows, [&](const StridedMatrix& matrix, int64_t cell) {
-        store_matrix_exactly(tile.values + cell * pitch, pitch, data.out, matrix);
-      });
-      if (!problem_.has_indices) continue;
-      indices.for_each_matrix(tile.bin_rows, [&](const StridedMatrix& matrix, int64_t cell) {
-        store_index_matrix(tile.indices + cell * pitch, pitch, data.indices, matrix);
-      });
+      store(task, tile, {0, regions_.bins_x}, data);
+    }
+  }
+
+  void stream_box(const BoxTask& task, const BoxBins<float>& bins,
+                  const RoiPoolProblem::Data& data) const {
+    float* const first = lines_[task.slot];
+    const StreamedLines lines{streamed_cells_, first, first + line_floats_,
+                              reinterpret_cast<uint32_t*>(first + 2 * line_floats_)};
+    for (int64_t left = 0; left < regions_.bins_x; left += kMostPerAxis) {
+      const Range bin_columns{left, std::min(left + kMostPerAxis, regions_.bins_x)};
+      BinTile tile = tile_of(task, bins, bin_columns);
+      for (int64_t bin_y = task.bin_rows.begin; bin_y < task.bin_rows.end; ++bin_y) {
+        tile.bin_rows = {bin_y, bin_y + 1};
+        with_cell_shape<kUsualBlock>(task.block.pitch(), [&]<class Shape>(Shape) {
+          stream_bins<Shape>(task.rows, tile, bins.x.cells(bin_columns), lines);
+        });
+        store(task, tile, bin_columns, data);
+      }
     }
   }
 
@@ -85,6 +124,8 @@ class RoiPool {
   PerSlot<Range> columns_;
   PerSlot<float> values_;
   PerSlot<int32_t> indices_;
+  /// For stream_bins(), or else the one line of reduce_rows_first().
+  int64_t streamed_cells_ = 0, line_floats_;
   PerSlot<float> lines_;
 };
 

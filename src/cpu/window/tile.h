@@ -68,11 +68,6 @@ struct Tile {
   }
 };
 
-/// Piece number `i`, when [0, total) is cut into pieces of `size`.
-inline Range piece(int64_t i, int64_t size, int64_t total) {
-  return {i * size, std::min((i + 1) * size, total)};
-}
-
 /// Cells from the first tap of a window to the last tap of the one `count - 1` further on.
 inline int64_t reach(const WindowAxis& axis, int64_t count) {
   return (count - 1) * axis.stride + axis.span();

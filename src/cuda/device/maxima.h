@@ -1,17 +1,10 @@
 // The running maximum of each lane and, with kMarked, a mark that says where it was met.
 #pragma once
 
-#include <limits>
-
 #include "cuda/device/pack.h"
 #include "geometry/maximum.h"
 
 namespace poolkit::cuda {
-
-template <class Real>
-inline constexpr Real kLowest = std::numeric_limits<Real>::has_infinity
-                                    ? -std::numeric_limits<Real>::infinity()
-                                    : std::numeric_limits<Real>::lowest();
 
 template <class V, bool kMarked>
 struct Maxima {

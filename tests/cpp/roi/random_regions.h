@@ -69,7 +69,7 @@ inline RandomRegions regions_of(Random& random, const Dims& map, int64_t count, 
 }
 
 /// In turn: boxes too tall for the widest block's ring, a row too wide for 16-column stretches, a
-/// map too large for vectors across channels, more bins than a tile holds, one box for all the
+/// map whose gradient takes several bands, more bins than a tile holds, one box for all the
 /// threads, and maps that the boxes barely touch.
 inline std::vector<RandomRegions> oversized_regions(Random& random) {
   return {regions_of(random, {1, 65, 130, 260}, 10, {3, 4}),
@@ -92,6 +92,24 @@ inline std::vector<RandomRegions> oversized_regions(Random& random) {
            1.0,
            {DType::kFloat32, {4, 5}, {0, 3,  2,  9,  12, 0, 70, 8, 88, 20,
                                       0, 40, 50, 47, 66, 0, -4, 9, 2,  30}}}};
+}
+
+/// Boxes that a ring cannot hold, in turn: on square maps of a few channels, on very wide and very
+/// tall ones, and with more bins than a table holds.
+inline std::vector<RandomRegions> streamed_regions(Random& random) {
+  std::vector<RandomRegions> all;
+  for (const int64_t channels : {1, 4, 5, 17}) {
+    all.push_back(regions_of(random, {1, channels, 400 / channels + 60, 400}, 8,
+                             {random.integer(1, 7), random.integer(1, 19)}));
+    all.back().dtype = DType::kFloat16;
+  }
+  for (const int64_t channels : {1, 5}) {
+    all.push_back(regions_of(random, {1, channels, 2, 33'000}, 6, {2, random.integer(1, 9)}));
+    all.push_back(regions_of(random, {1, channels, 9000, 2}, 12, {3, 2}));
+    all.push_back(regions_of(random, {1, channels, 9, 50}, 3, {2, 2100}));
+    all.push_back(regions_of(random, {1, channels, 50, 9}, 3, {2100, 2}));
+  }
+  return all;
 }
 
 }  // namespace poolkit::test

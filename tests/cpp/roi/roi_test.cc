@@ -22,9 +22,11 @@ void for_each_problem(const Check& check_problem) {
     check_problem(random, random_regions(random));
   }
   Random random(kSeeds);
-  for (const RandomRegions& regions : oversized_regions(random)) {
-    SCOPED_TRACE(regions.map);
-    check_problem(random, regions);
+  for (const auto make : {oversized_regions, streamed_regions}) {
+    for (const RandomRegions& regions : make(random)) {
+      SCOPED_TRACE(regions.map);
+      check_problem(random, regions);
+    }
   }
 }
 
@@ -83,15 +85,68 @@ TEST(RoiPool, GivesTheValuesIndicesAndGradientOfTheReference) {
   });
 }
 
-TEST(RoiWorkspace, IsAFractionOfALargeManyChannelMap) {
-  const TensorDesc x = describe(DType::kFloat32, {1, 64, 1080, 1920});
-  const TensorDesc boxes = describe(DType::kFloat32, {100, 5});
-  const TensorDesc pooled = describe(DType::kFloat32, {100, 64, 7, 7});
-  const size_t most = x.element_count() * sizeof(float) / 16;
-  for_each_target([&] {
-    EXPECT_LT(RoiAlignPlan(x, boxes, {{7, 7}}).workspace_size({}), most);
-    EXPECT_LT(RoiAlignBackwardPlan(pooled, boxes, x, {{7, 7}}).workspace_size({}), most);
-    EXPECT_LT(RoiPoolPlan(x, boxes, {{7, 7}}).workspace_size({}), most);
+// Enough tall boxes to cover the map are worth a narrower block, down to a lone channel.
+TEST(RoiAlign, SharesRowsBetweenManyTallBoxes) {
+  Random random(1);
+  const RandomRegions regions = regions_of(random, {1, 5, 150, 140}, 200, {3, 3});
+  for (const int64_t ratio : {0, 2}) {
+    check(roi_align_trial({regions.bins, {1}, ratio},
+                          {random.tensor(describe(regions.dtype, regions.map))}, {regions.boxes},
+                          describe(regions.dtype, regions.pooled())));
+  }
+}
+
+TEST(RoiPoolBackward, TakesIndicesFromAnywhereInABandedPlane) {
+  Random random(2);
+  for (const Dims& map : {Dims{1, 16, 270, 260}, Dims{1, 16, 2, 70'000}}) {
+    const RandomRegions regions = regions_of(random, map, 5, {2, 3});
+    const TestTensor indices(describe(DType::kInt32, regions.pooled()));
+    indices.generate([&] {
+      return static_cast<double>(random.chance(0.1) ? -1 : random.integer(0, map[2] * map[3] - 1));
+    });
+    check(roi_pool_backward_trial({regions.bins},
+                                  random.tensor(describe(regions.dtype, regions.pooled())),
+                                  regions.boxes, indices, describe(regions.dtype, map)));
+  }
+}
+
+// The workspace of each ROI plan, for one thread.
+std::vector<size_t> workspaces(const Dims& map, OutputSize bins, int64_t ratio,
+                               bool with_gradients) {
+  const TensorDesc x = describe(DType::kFloat32, map);
+  const TensorDesc boxes = describe(DType::kFloat32, {16, 5});
+  const RoiAlignOptions options{.output_size = bins, .sampling_ratio = ratio};
+  const RoiPoolPlan pool(x, boxes, {.output_size = bins, .return_indices = true});
+  std::vector sizes{pool.workspace_size({}), RoiAlignPlan(x, boxes, options).workspace_size({})};
+  if (!with_gradients) return sizes;
+  sizes.push_back(RoiAlignBackwardPlan(pool.output(), boxes, x, options).workspace_size({}));
+  sizes.push_back(RoiPoolBackwardPlan(pool.output(), boxes, pool.indices().value_or(x), x, {bins})
+                      .workspace_size({}));
+  return sizes;
+}
+
+TEST(RoiWorkspace, IsAtMostEightMebibytes) {
+  for_each_target([] {
+    for (const int64_t channels : {1, 5, 64}) {
+      for (const int64_t ratio : {0, 2, 256}) {
+        const auto most = [&](int64_t height, int64_t width, int64_t bins, bool with_gradients) {
+          return std::ranges::max(
+              workspaces({1, channels, height, width}, {bins, bins}, ratio, with_gradients));
+        };
+        SCOPED_TRACE(testing::Message() << channels << " channels, ratio " << ratio);
+        EXPECT_LE(most(1080, 1920, 7, true), 8U << 20);
+        EXPECT_LE(most(20'000, 20'000, 7, true), 8U << 20);
+        EXPECT_LE(most(kMaxCoordinate, 100, 2048, false), 8U << 20);
+        EXPECT_LE(most(100, kMaxCoordinate, kMaxOutputSize, false), 8U << 20);
+      }
+    }
+  });
+}
+
+TEST(RoiWorkspace, FollowsASmallerInput) {
+  for_each_target([] {
+    const size_t input = size_t{4} * 300 * 300 * sizeof(float);
+    EXPECT_LT(std::ranges::max(workspaces({1, 4, 300, 300}, {7, 7}, 2, false)), input * 5 / 4);
   });
 }
 
