@@ -5,6 +5,7 @@
 
 #include "core/element.h"
 #include "cpu/choose.h"
+#include "cpu/max_pool/axis_by_axis/kernels.h"
 #include "cpu/max_pool/gradient/gather_bands.h"
 #include "cpu/max_pool/gradient/scatter_bands.h"
 #include "cpu/max_pool/halving.h"
@@ -215,6 +216,8 @@ KernelChoice<MaxPoolGradProblem> choose(const MaxPoolGradProblem& problem) {
           kernel_of<Scatters>(POOLKIT_KERNEL_NAME("sliding_scatter"), slides<Lanes::kRow>),
           kernel_of<Gathers>(POOLKIT_KERNEL_NAME("sliding_gather"), slides<Lanes::kChannels>),
           kernel_of<Separable>(POOLKIT_KERNEL_NAME("separable_scatter"), separates),
+          kernel_of<AxisByAxisScatter>(POOLKIT_KERNEL_NAME("axis_by_axis"),
+                                       AxisByAxisScatter::accepts),
       });
 }
 

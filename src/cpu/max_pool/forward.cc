@@ -1,5 +1,6 @@
 // The kernels of forward max pooling.
 #include "cpu/choose.h"
+#include "cpu/max_pool/axis_by_axis/kernels.h"
 #include "cpu/max_pool/halving.h"
 #include "cpu/max_pool/nan_fallback.h"
 #include "cpu/max_pool/separable/pool.h"
@@ -94,6 +95,7 @@ KernelChoice<Problem> choose(const Problem& problem) {
           kernel_of<Sliding<kIndices>>(POOLKIT_KERNEL_NAME("sliding_indexed"), slides_indexed),
           kernel_of<Separable<kIndices>>(POOLKIT_KERNEL_NAME("separable_indexed"),
                                          separates_indexed),
+          kernel_of<AxisByAxis>(POOLKIT_KERNEL_NAME("axis_by_axis"), AxisByAxis::accepts),
       });
 }
 

@@ -1,4 +1,4 @@
-// What the two ways of finding maxima, sliding/ and separable/, take and give.
+// What the ways of finding maxima take and give.
 #pragma once
 
 #include <algorithm>

@@ -19,8 +19,8 @@ constexpr int64_t kOverlapsPerTile = 8;
 constexpr int64_t kRowBytes = 4096;
 constexpr int64_t kPixelBytes = 512;
 
-// Elements of scratch beyond which a problem is left to the reference, which needs none.
-constexpr int64_t kMostScratch = 1 << 20;
+// Elements of scratch beyond which tiles no longer pay.
+constexpr int64_t kMostScratch = 1 << 18;
 
 // The smallest shape that does little work twice. Each doubling of `thrift` asks for half as much.
 TileShape least_shape(const Windows& windows, const TileNeeds& needs, int64_t thrift) {
@@ -42,16 +42,12 @@ TileShape least_shape(const Windows& windows, const TileNeeds& needs, int64_t th
   return shape;
 }
 
-// For windows so large that no useful tile fits the cache. Tiles of one window would share nothing,
-// which is worse than missing the cache and worse than part-filled vectors, so they come last.
+// For windows so large that no useful tile fits the cache.
 TileShape shape_beyond_cache(const Windows& windows, const TileNeeds& needs) {
   TileShape shape = least_shape(windows, needs, kOverlapsPerTile);
-  const auto channels_that_fit = [&] {
-    return kMostScratch / scratch_size(windows, needs, {1, shape.rows, shape.columns});
-  };
-  if (channels_that_fit() == 0) shape.rows = 1;
-  if (channels_that_fit() == 0) shape.columns = 1;
-  shape.channels = std::min(shape.channels, channels_that_fit());
+  const int64_t that_fit =
+      kMostScratch / scratch_size(windows, needs, {1, shape.rows, shape.columns});
+  shape.channels = std::clamp<int64_t>(that_fit, 1, shape.channels);
   return shape;
 }
 
@@ -68,8 +64,10 @@ bool is_too_large_to_tile(const Windows& windows, const TileNeeds& needs) {
   const auto is_mostly_padding = [](const WindowAxis& axis) {
     return axis.span() > 4 * axis.in + 32;
   };
-  return is_mostly_padding(windows.h) || is_mostly_padding(windows.w) ||
-         scratch_size(windows, needs, {}) > kMostScratch;
+  if (is_mostly_padding(windows.h) || is_mostly_padding(windows.w)) return true;
+  // A lone planar row has nothing to gain from other lanes, and its scratch follows its length.
+  if (needs.lanes == Lanes::kRow && windows.h.in == 1) return false;
+  return scratch_size(windows, needs, least_shape(windows, needs, kOverlapsPerTile)) > kMostScratch;
 }
 
 TileShape choose_tile_shape(const Windows& windows, const TileNeeds& needs, int slots) {

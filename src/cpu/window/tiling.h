@@ -26,7 +26,8 @@ struct TileNeeds {
 /// The elements in the largest thing that a tile keeps in scratch between two passes.
 int64_t scratch_size(const Windows& windows, const TileNeeds& needs, const TileShape& shape);
 
-/// Whether even a tile of one window would need unreasonable scratch, or hold mostly padding.
+/// Whether a tile that does little work twice would need unreasonable scratch, or hold mostly
+/// padding.
 bool is_too_large_to_tile(const Windows& windows, const TileNeeds& needs);
 
 TileShape choose_tile_shape(const Windows& windows, const TileNeeds& needs, int slots);

@@ -58,7 +58,7 @@ TEST(MaxPoolRules, Tensors) {
       {BREACH(reshape(call.x, {INT64_MAX, 3, 4, 6})), "must have fewer than 2^57 elements"},
       {BREACH(call.x.desc.strides = {1}), "x has strides [1], but must have one for each"},
       {BREACH(call.x.desc.strides[0] = INT64_MIN), "must span fewer than 2^60 bytes"},
-      {BREACH(call.x.desc.dtype = kInt32), "x has type int32, but must be float32,", kType},
+      {BREACH(call.x.desc.dtype = kUInt16), "x has type uint16, but must be float32,", kType},
       {BREACH(call.x.data = nullptr), "x is null, but must point to cpu float32[2, 3, 4, 6]"},
       {BREACH(call.out.desc.device = Device::kCuda), "out is on cuda, but must be on cpu as x is",
        kType},

@@ -26,6 +26,20 @@ struct Running : testing::Test {
   TestTensor pooled_serially() const { return pooled(Workspace(plan, Executor{})); }
 };
 
+TEST_F(Running, AnyPlanListsItsOperandsAndExecutesOnThem) {
+  const std::vector<Plan::Operand> operands = plan.operands();
+  ASSERT_EQ(operands.size(), 3U);
+  EXPECT_TRUE(operands[1].name == "boxes" && operands[1].desc == boxes.desc());
+  EXPECT_TRUE(!operands[1].is_result && operands[2].is_result);
+  std::vector<const void*> addresses{x.data(), boxes.data()};
+  EXPECT_TRUE(
+      refuses([&] { plan.execute(addresses, Workspace(plan)); }, {"addresses is 2", "be 3"}));
+  const TestTensor out(operands[2].desc);
+  addresses.push_back(out.data());
+  plan.execute(addresses, Workspace(plan));
+  EXPECT_TRUE(same_values(out, pooled_serially()));
+}
+
 TEST_F(Running, ManyCallersShareOnePlan) {
   const MaxPoolPlan windows(x.desc(), {.kernel_size = {3, 3}, .stride = {2}});
   const auto maxima = [&](int threads) {

@@ -9,6 +9,12 @@
 namespace poolkit::test {
 namespace {
 
+// Small windows on an input with no stride of 1 have no tuned kernel.
+void check_on_input(const Case& c, Trial trial) {
+  trial.may_fall_to_reference = c.input == Layout::kScattered;
+  check(trial);
+}
+
 DType random_index_dtype(const Case& c, IndexKind kind, Random& random) {
   return kind == IndexKind::kPlane && random.chance(0.5) ? DType::kInt32 : c.index_dtype(kind);
 }
@@ -25,7 +31,7 @@ std::ostream& operator<<(std::ostream& stream, const Case& c) {
 void check_forward(const Case& c, const TestTensor& x, IndexKind kind, DType index_dtype) {
   Descs results{c.out(c.dtype)};
   if (kind != IndexKind::kNone) results.push_back(c.out(index_dtype));
-  check(max_pool_trial(c.with(kind), x, results));
+  check_on_input(c, max_pool_trial(c.with(kind), x, results));
 }
 
 void check_backward(const Case& c, const TestTensor& grad_output, const TestTensor& indices,
@@ -34,7 +40,8 @@ void check_backward(const Case& c, const TestTensor& grad_output, const TestTens
 }
 
 void check_grad(const Case& c, const TestTensor& x, const TestTensor& grad_output, Layout layout) {
-  check(max_pool3d_grad_trial(c.options, x, grad_output, describe(c.dtype, c.shape, layout)));
+  check_on_input(
+      c, max_pool3d_grad_trial(c.options, x, grad_output, describe(c.dtype, c.shape, layout)));
 }
 
 // Gradients are standard normal, so a sum in the wrong order has other bits.

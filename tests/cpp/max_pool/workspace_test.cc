@@ -57,6 +57,13 @@ TEST(MaxPoolWorkspace, IsBoundedForHugeWindows) {
   expect_all_within(4, {1, 64, 257, 257}, {.kernel_size = {257, 257}, .stride = {1}});
 }
 
+TEST(MaxPoolWorkspace, FollowsThePlaneForWindowsBeyondAnyTile) {
+  for (const int64_t size : {601, 1025, 2001, 9001}) {
+    expect_all_within(80, {1, 1, 2048, 2048},
+                      {.kernel_size = {size, size}, .stride = {1}, .padding = Padding::kSame});
+  }
+}
+
 TEST(MaxPoolWorkspace, IsNotSpentOnPadding) {
   for_each_target([] {
     const MaxPoolPlan plan(describe(DType::kFloat32, {1, 8, 5, 5}),

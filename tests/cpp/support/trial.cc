@@ -63,7 +63,7 @@ std::optional<TensorDesc> optional(const Descs& operands, size_t i) {
 void on_cpus(const Trial& trial, const Report& report) {
   for_each_target([&] {
     const Plan plan = trial.plan(trial.operands(), Implementation::kTuned);
-    ASSERT_NE(plan.kernel_name(), "reference");
+    ASSERT_TRUE(plan.kernel_name() != "reference" || trial.may_fall_to_reference);
     for (const int threads : kThreadCounts) {
       SCOPED_TRACE(testing::Message() << threads << " threads");
       report(plan.kernel_name(), results_of(trial, plan, TestContext(plan, threads)));

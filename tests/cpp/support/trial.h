@@ -23,6 +23,7 @@ struct Trial {
   /// For a gradient that is summed in another order than the reference's: the error allowed in
   /// float32, as a share of the magnitudes of the terms. They come from the first input.
   double reordering = 0;
+  bool may_fall_to_reference = false;
 
   Descs operands() const;
 };

@@ -7,6 +7,7 @@
 #include "cpu/max_pool/separable/sweep.h"
 #include "cpu/max_pool/separable/sweep_loops.h"
 #include "cpu/simd/hints.h"
+#include "cpu/simd/maximum_rule.h"
 #include "cpu/simd/storage.h"
 #include "cpu/window/tile.h"
 
@@ -91,10 +92,7 @@ class IndexedMaximum {
       const Values value = value_at(from + offset);
       const Indices index = index_at(from + offset, own);
       const auto is_earlier = hn::RebindMask(D(), hn::Lt(index, best.index));
-      const auto as_number =
-          hn::Or(hn::Gt(value, best.value), hn::And(hn::Eq(value, best.value), is_earlier));
-      const auto as_nan = hn::AndNot(hn::And(hn::IsNaN(best.value), is_earlier), hn::IsNaN(value));
-      const auto wins = hn::Or(as_number, as_nan);
+      const auto wins = replaces(value, best.value, is_earlier);
       best = {hn::IfThenElse(wins, value, best.value),
               hn::IfThenElse(hn::RebindMask(DU(), wins), index, best.index)};
     });

@@ -76,7 +76,12 @@ TileNeeds needs_of(const PassPlan& plan, Purpose purpose) {
 }  // namespace
 
 bool SeparablePool::accepts(const PoolInput& input, Purpose purpose) {
-  if (!widens_to_float32(input.dtype)) return false;
+  // Empirical. The depth is pooled tap by tap.
+  constexpr int64_t kMostSlicesPerStride = 16;
+  const WindowAxis& d = input.windows.d;
+  if (!widens_to_float32(input.dtype) ||
+      std::min(d.kernel, d.in) > kMostSlicesPerStride * effective_stride(d))
+    return false;
   const TileNeeds needs = needs_of(plan_passes(input, purpose, {}), purpose);
   return is_contiguous(needs.lanes, input.strides) && !is_too_large_to_tile(input.windows, needs);
 }
