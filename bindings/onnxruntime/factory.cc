@@ -1,7 +1,8 @@
-// The library's entry points, and the factory that gives each session its provider.
+// The library's entry points, and the factories that give sessions their providers.
 #include <memory>
 #include <span>
 #include <string>
+#include <string_view>
 #include <type_traits>
 
 #include "kernel.h"
@@ -25,16 +26,36 @@ OrtStatus* offer_cpu(OrtEpFactory* factory, const OrtHardwareDevice* const* devi
   return nullptr;
 }
 
-class Factory : public OrtEpFactory {
- public:
-  Factory() : OrtEpFactory{ORT_API_VERSION} {
-    using Self = OrtEpFactory;
-    GetName = [](const Self*) noexcept { return kProviderName; };
+template <class T>
+OrtStatus* answer(T* result, std::type_identity_t<T> value) {
+  *result = value;
+  return nullptr;
+}
+
+// What is the same for every provider of this library.
+struct CpuFactory : OrtEpFactory {
+  using Self = OrtEpFactory;
+
+  CpuFactory() : OrtEpFactory{ORT_API_VERSION} {
+    static const std::string library_version{version()};
     GetVendor = [](const Self*) noexcept { return "poolkit"; };
     GetVendorId = [](const Self*) noexcept { return uint32_t{0}; };
-    GetVersion = [](const Self* self) noexcept { return of(self).version_.c_str(); };
+    GetVersion = [](const Self*) noexcept { return library_version.c_str(); };
     GetSupportedDevices = offer_cpu;
 
+    // Tensors stay in the runtime's own host memory, so there is nothing to copy or to wait for.
+    CreateDataTransfer = [](Self*, OrtDataTransferImpl** transfer) noexcept {
+      return answer(transfer, nullptr);
+    };
+    IsStreamAware = [](const Self*) noexcept { return false; };
+  }
+  virtual ~CpuFactory() = default;
+};
+
+class Factory : public CpuFactory {
+ public:
+  Factory() {
+    GetName = [](const Self*) noexcept { return kProviderName; };
     CreateEp = [](Self* self, const OrtHardwareDevice* const*, const OrtKeyValuePairs* const*,
                   size_t, const OrtSessionOptions* options, const OrtLogger* logger,
                   OrtEp** provider) noexcept {
@@ -49,32 +70,43 @@ class Factory : public OrtEpFactory {
     GetCustomOpDomains = [](Self* self, OrtCustomOpDomain** domains, size_t) noexcept {
       return answer(domains, of(self).domain_);
     };
-
-    // Tensors stay in the runtime's own host memory, so there is nothing to copy or to wait for.
-    CreateDataTransfer = [](Self*, OrtDataTransferImpl** transfer) noexcept {
-      return answer(transfer, nullptr);
-    };
-    IsStreamAware = [](const Self*) noexcept { return false; };
   }
 
  private:
   static const Factory& of(const OrtEpFactory* self) { return *static_cast<const Factory*>(self); }
 
-  template <class T>
-  static OrtStatus* answer(T* result, std::type_identity_t<T> value) {
-    *result = value;
-    return nullptr;
-  }
-
-  std::string version_{version()};
   Ort::KernelRegistry registry_ = make_kernel_registry();
   Ort::CustomOpDomain domain_ = make_domain();
 };
 
+// A selection policy such as PREFER_CPU gives a session the registered CPU provider whose name
+// comes first, and no plug-in can opt out. This one comes before poolkit's, and takes no node.
+struct AbstainingFactory : CpuFactory {
+  static constexpr const char* kName = "PoolkitAbstains";
+  static constexpr OrtEp kProvider{
+      .ort_version_supported = ORT_API_VERSION,
+      .GetName = [](const OrtEp*) noexcept { return kName; },
+      .GetCapability = [](OrtEp*, const OrtGraph*, OrtEpGraphSupportInfo*) noexcept -> OrtStatus* {
+        return nullptr;
+      }};
+
+  AbstainingFactory() {
+    GetName = [](const Self*) noexcept { return kName; };
+    CreateEp = [](Self*, const OrtHardwareDevice* const*, const OrtKeyValuePairs* const*, size_t,
+                  const OrtSessionOptions*, const OrtLogger*, OrtEp** provider) noexcept {
+      return status_of([&] { *provider = std::make_unique<OrtEp>(kProvider).release(); });
+    };
+    ReleaseEp = [](Self*, OrtEp* provider) noexcept { delete provider; };
+  }
+};
+
+// Registered under this name, poolkit serves only the sessions that name it.
+constexpr std::string_view kOnRequest = "poolkit on request";
+
 }  // namespace
 
 extern "C" [[gnu::visibility("default")]] OrtStatus* CreateEpFactories(
-    const char* /*registered_name*/, const OrtApiBase* runtime, const OrtLogger* /*logger*/,
+    const char* registered_name, const OrtApiBase* runtime, const OrtLogger* /*logger*/,
     OrtEpFactory** factories, size_t max_factories, size_t* factory_count) {
   const OrtApi* const api = runtime->GetApi(ORT_API_VERSION);
   if (api == nullptr) {
@@ -85,14 +117,16 @@ extern "C" [[gnu::visibility("default")]] OrtStatus* CreateEpFactories(
   }
   Ort::InitApi(api);
   return status_of([&] {
-    if (max_factories == 0) refuse("there is no room for poolkit's provider factory");
+    const size_t count = registered_name == kOnRequest ? 2 : 1;
+    if (max_factories < count) refuse("there is no room for poolkit's provider factories");
     factories[0] = new Factory;
-    *factory_count = 1;
+    if (count == 2) factories[1] = new AbstainingFactory;
+    *factory_count = count;
   });
 }
 
 extern "C" [[gnu::visibility("default")]] OrtStatus* ReleaseEpFactory(OrtEpFactory* factory) {
-  delete static_cast<Factory*>(factory);
+  delete static_cast<CpuFactory*>(factory);
   return nullptr;
 }
 

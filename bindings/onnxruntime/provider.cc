@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <string>
+#include <string_view>
 
 #include "graph_operators.h"
 #include "standard_operators.h"
@@ -21,6 +22,13 @@ void check_attribute_names(Ort::ConstNode node) {
       }
     }
   }
+}
+
+bool is_taken_by_another(Ort::ConstNode node) {
+  const char* provider = nullptr;
+  Ort::ThrowOnError(Ort::GetApi().Node_GetEpName(node, &provider));
+  const std::string_view name = provider == nullptr ? "" : provider;
+  return !name.empty() && name != kProviderName;
 }
 
 }  // namespace
@@ -60,6 +68,7 @@ bool Provider::takes_standard_node(Ort::ConstNode node) const {
 
 void Provider::take_nodes(Ort::ConstGraph graph, OrtEpGraphSupportInfo* taken) const {
   for (const Ort::ConstNode& node : graph.GetNodes()) {
+    if (is_taken_by_another(node)) continue;  // Asking for it would forfeit all the others.
     const std::string domain = node.GetDomain();
     if (domain == kDomain) check_attribute_names(node);
     if (domain == kDomain || (domain.empty() && takes_standard_node(node))) {

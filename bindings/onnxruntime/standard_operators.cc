@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <initializer_list>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -24,10 +25,10 @@ T choose(const Attributes& attributes, const char* name, const char* absent,
   attributes.refuse(name, "is \"" + text + "\", which ONNX does not define");
 }
 
-// Empty if the attribute is absent.
-Ints list_of(const Attributes& attributes, const char* name, size_t length) {
+Ints list_of(const Attributes& attributes, const char* name, size_t length, int64_t absent) {
   Ints list = attributes.get<Ints>(name, {});
-  if (!list.empty() && list.size() != length) {
+  if (list.empty()) list.assign(length, absent);
+  if (list.size() != length) {
     attributes.refuse(name, "has " + std::to_string(list.size()) + " entries, but must have " +
                                 std::to_string(length));
   }
@@ -38,6 +39,12 @@ Ints list_of(const Attributes& attributes, const char* name, size_t length) {
 // judge the options.
 TensorDesc one_cell() { return TensorDesc::planar(DType::kFloat32, {1, 1, 1, 1}); }
 TensorDesc one_box() { return TensorDesc::planar(DType::kFloat32, {1, 5}); }
+
+// Without boxes the runtime takes any map, such as an empty result of MaxPool.
+TensorDesc map_for(const TensorDesc& x, const TensorDesc& boxes) {
+  if (x.rank() != 4 || boxes.element_count() > 0) return x;
+  return TensorDesc::planar(x.dtype, {0, x.shape[1], 1, 1});
+}
 
 Operation bind_roi_align(const Attributes& attributes, int opset) {
   // Opset 10 has no coordinate mode and never shifts a box; later ones do by default.
@@ -57,14 +64,13 @@ Operation bind_roi_align(const Attributes& attributes, int opset) {
   return [options](const Call& call) {
     const ConstTensorView x = call.input(0);
     const Tensor boxes = join_boxes(call.input(1), call.input(2));
-    const RoiAlignPlan plan(x.desc, boxes.desc(), options);
+    const RoiAlignPlan plan(map_for(x.desc, boxes.desc()), boxes.desc(), options);
     call.run(plan, x.data, boxes.data(), call.output(0, plan.output().shape).data);
   };
 }
 
 Operation bind_max_roi_pool(const Attributes& attributes, int /*opset*/) {
-  const Ints pooled_shape = list_of(attributes, "pooled_shape", 2);
-  if (pooled_shape.empty()) attributes.refuse("pooled_shape", "is missing");
+  const Ints pooled_shape = list_of(attributes, "pooled_shape", 2, 0);
   const RoiPoolOptions options{.output_size = {pooled_shape[0], pooled_shape[1]},
                                .spatial_scale = attributes.get<float>("spatial_scale", 1)};
   const RoiPoolPlan trial(one_cell(), one_box(), options);
@@ -72,7 +78,7 @@ Operation bind_max_roi_pool(const Attributes& attributes, int /*opset*/) {
   return [options](const Call& call) {
     const ConstTensorView x = call.input(0);
     const ConstTensorView rois = call.input(1);
-    const RoiPoolPlan plan(x.desc, rois.desc, options);
+    const RoiPoolPlan plan(map_for(x.desc, rois.desc), rois.desc, options);
     call.run(plan, x.data, rois.data, call.output(0, plan.output().shape).data, nullptr);
   };
 }
@@ -80,18 +86,17 @@ Operation bind_max_roi_pool(const Attributes& attributes, int /*opset*/) {
 MaxPoolOptions max_pool_options(const Attributes& attributes) {
   const Dims kernel(attributes.get<Ints>("kernel_shape"), "kernel_shape");
   const size_t axes = kernel.size();
-  const Ints strides = list_of(attributes, "strides", axes);
   MaxPoolOptions options{.kernel_size = kernel,
-                         .stride = strides.empty() ? Dims{1} : Dims(strides),
+                         .stride = Dims(list_of(attributes, "strides", axes, 1)),
                          .padding = choose<Padding>(attributes, "auto_pad", "NOTSET",
                                                     {{"NOTSET", Padding::kExplicit},
                                                      {"VALID", Padding::kValid},
                                                      {"SAME_UPPER", Padding::kSame},
                                                      {"SAME_LOWER", Padding::kSameLower}}),
-                         .dilation = Dims(list_of(attributes, "dilations", axes)),
+                         .dilation = Dims(list_of(attributes, "dilations", axes, 1)),
                          .ceil_mode = attributes.get<int64_t>("ceil_mode", 0) != 0};
   // Exporters write zero pads beside auto_pad, which ONNX forbids and runtimes accept.
-  const Ints pads = list_of(attributes, "pads", 2 * axes);
+  const Ints pads = list_of(attributes, "pads", 2 * axes, 0);
   if (std::any_of(pads.begin(), pads.end(), [](int64_t pad) { return pad != 0; })) {
     options.pad_before = Dims(std::span(pads).first(axes));
     options.pad_after = Dims(std::span(pads).last(axes));
@@ -106,35 +111,63 @@ TensorDesc one_window(const MaxPoolOptions& options) {
   };
   Ints shape{1};
   for (int i = 0; i < options.kernel_size.size(); ++i) {
-    const int64_t dilation = options.dilation.empty() ? 1 : options.dilation[i];
-    shape.push_back(bounded(options.kernel_size[i]) * bounded(dilation));
+    shape.push_back(bounded(options.kernel_size[i]) * bounded(options.dilation[i]));
   }
   return TensorDesc::planar(DType::kFloat32, Dims(shape));
 }
 
-Operation bind_max_pool(const Attributes& attributes, int /*opset*/) {
-  const MaxPoolOptions values_only = max_pool_options(attributes);
-  MaxPoolOptions with_indices = values_only;
-  with_indices.indices = attributes.get<int64_t>("storage_order", 0) == 0
-                             ? IndexKind::kTensor
-                             : IndexKind::kTensorColumnMajor;
-  const MaxPoolPlan trial(one_window(values_only), values_only);
+// The library refuses a window that overhangs the padded input. The runtime counts windows with a
+// division that rounds toward zero: an overhang of less than a stride gives one window, and one of
+// less than two strides gives none. This pads for the one, and returns the result's shape.
+Dims admit_overhang(const TensorDesc& x, MaxPoolOptions& options) {
+  const int axes = options.kernel_size.size();
+  if (options.padding == Padding::kSame || options.padding == Padding::kSameLower) {
+    return MaxPoolPlan(x, options).output().shape;
+  }
+  options.padding = Padding::kExplicit;
+  if (options.pad_before.empty()) options.pad_before = options.pad_after = Dims(Ints(axes, 0));
 
-  return [values_only, with_indices](const Call& call) {
+  Dims extents = x.shape;
+  Dims overhangs(Ints(axes, 0));
+  for (int i = 0; i < axes; ++i) {
+    const int64_t span = (options.kernel_size[i] - 1) * options.dilation[i] + 1;
+    const int64_t overhang = span - options.pad_before[i] - extents[2 + i] - options.pad_after[i];
+    if (overhang > 0 && overhang < 2 * options.stride[i]) overhangs[i] = overhang;
+    extents[2 + i] += overhangs[i];
+  }
+  Dims shape = MaxPoolPlan(TensorDesc::planar(x.dtype, extents), options).output().shape;
+  for (int i = 0; i < axes; ++i) {
+    shape[2 + i] -= overhangs[i] / options.stride[i];
+    options.pad_after[i] += overhangs[i];
+  }
+  return shape;
+}
+
+Operation bind_max_pool(const Attributes& attributes, int /*opset*/) {
+  const MaxPoolOptions given = max_pool_options(attributes);
+  const IndexKind index_kind = attributes.get<int64_t>("storage_order", 0) == 0
+                                   ? IndexKind::kTensor
+                                   : IndexKind::kTensorColumnMajor;
+  const MaxPoolPlan trial(one_window(given), given);
+
+  return [given, index_kind](const Call& call) {
     const ConstTensorView x = call.input(0);
     // The library would read a tensor with one axis less as unbatched, which ONNX has no form for.
-    if (const int rank = values_only.kernel_size.size() + 2; x.desc.rank() != rank) {
+    if (const int rank = given.kernel_size.size() + 2; x.desc.rank() != rank) {
       refuse("MaxPool: X has " + std::to_string(x.desc.rank()) + " axes, but kernel_shape needs " +
              std::to_string(rank));
     }
-    // A plan's own result follows the input's layout, which axes of one cell leave ambiguous.
-    const Dims shape = MaxPoolPlan(x.desc, values_only).output().shape;
+    MaxPoolOptions options = given;
+    const Dims shape = admit_overhang(x.desc, options);
     const TensorView y = call.output(0, shape);
-    if (const auto indices = call.optional_output(1, shape)) {
-      call.run(MaxPoolPlan(x.desc, with_indices, y.desc, indices->desc), x.data, y.data,
-               indices->data);
+    const std::optional<TensorView> indices = call.optional_output(1, shape);
+    if (y.desc.element_count() == 0) return;
+    // A plan's own result follows the input's layout, which axes of one cell leave ambiguous.
+    if (indices) {
+      options.indices = index_kind;
+      call.run(MaxPoolPlan(x.desc, options, y.desc, indices->desc), x.data, y.data, indices->data);
     } else {
-      call.run(MaxPoolPlan(x.desc, values_only, y.desc), x.data, y.data, nullptr);
+      call.run(MaxPoolPlan(x.desc, options, y.desc), x.data, y.data, nullptr);
     }
   };
 }

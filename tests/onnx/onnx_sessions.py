@@ -16,13 +16,13 @@ def stock(model, feeds, options=None):
     return onnxruntime.InferenceSession(model, options, providers=[STOCK]).run(None, feeds)
 
 
-def profiled(model, feeds, *, max_pool=False, options=None):
+def profiled(model, feeds, *, options=None, **arguments):
     """Returns the outputs, and an (operator, provider) pair for each node that ran."""
     options = options or onnxruntime.SessionOptions()
     with tempfile.TemporaryDirectory() as folder:
         options.enable_profiling = True
         options.profile_file_prefix = f"{folder}/profile"
-        session = poolkit.onnx.session(model, max_pool=max_pool, options=options)
+        session = poolkit.onnx.session(model, options=options, **arguments)
         outputs = session.run(None, feeds)
         events = json.loads(Path(session.end_profiling()).read_text())
     runs = [event["args"] for event in events if event["name"].endswith("_kernel_time")]

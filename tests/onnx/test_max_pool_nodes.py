@@ -101,9 +101,27 @@ def test_an_empty_batch_gives_an_empty_result():
     assert [y.shape for y in on_poolkit(model, feeds)] == [(0, 3, 5, 5)] * 2
 
 
+@pytest.mark.parametrize("outputs", [("y",), WITH_INDICES], ids=["values", "indices"])
+@pytest.mark.parametrize(
+    "attributes",
+    [{}, {"auto_pad": "VALID"}, {"ceil_mode": 1}, {"pads": [1, 0, 0, 1]}, {"dilations": [2, 1]}],
+    ids=str,
+)
+def test_a_window_longer_than_the_input_gives_the_stock_result(attributes, outputs):
+    node = helper.make_node(
+        "MaxPool", ["x"], outputs, kernel_shape=[4, 3], strides=[3, 1], **attributes
+    )
+    model = serialise([node], [helper.make_tensor_value_info("x", TensorProto.FLOAT, None)])
+    session = poolkit.onnx.session(model, max_pool=True)
+    shapes = [(2, 3, height, width) for height in range(2, 8) for width in (2, 3, 5)]
+    for shape in [*shapes, (0, 3, 2, 2)]:
+        feeds = {"x": normal(*shape)}
+        assert_same(session.run(None, feeds), stock(model, feeds))
+
+
 @pytest.mark.parametrize(
     ("shape", "message"),
-    [((3, 6, 6), "X has 3 axes, but kernel_shape needs 4"), ((1, 3, 2, 6), "fit the padded input")],
+    [((3, 6, 6), "X has 3 axes, but kernel_shape needs 4"), ((1, 3, 1, 6), "fit the padded input")],
 )
 def test_a_bad_shape_is_an_error(shape, message):
     model = serialise(

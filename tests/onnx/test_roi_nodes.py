@@ -123,6 +123,13 @@ def test_no_boxes_give_an_empty_result():
     assert on_poolkit(model, feeds)[0].shape == (0, 4, 5, 3)
 
 
+@pytest.mark.parametrize("shape", [(0, 4, 8, 8), (1, 0, 8, 8), (1, 4, 0, 8)])
+def test_empty_features_and_no_boxes_give_the_stock_result(shape):
+    feeds = roi_align_feeds(normal(*shape), [])
+    model = one_node("RoiAlign", feeds, **BINS)
+    assert_same(on_poolkit(model, feeds), stock(model, feeds))
+
+
 @pytest.mark.parametrize(
     ("row", "message"),
     [

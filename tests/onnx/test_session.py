@@ -6,10 +6,11 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import numpy as np
+import onnx
 import onnxruntime
 import pytest
 from bench.onnx_models import declare, one_node, serialise
-from onnx import helper
+from onnx import external_data_helper, helper, numpy_helper
 from onnx_sessions import (
     STOCK,
     assert_same,
@@ -22,7 +23,9 @@ from onnx_sessions import (
 )
 
 import poolkit.onnx
-from poolkit.onnx import PROVIDER
+from poolkit.onnx import DOMAIN, PROVIDER
+
+OTHER = "AzureExecutionProvider"  # The runtime's wheel has it. It takes no node of these models.
 
 # Large enough to be shared among threads.
 FEEDS = roi_align_feeds(normal(2, 96, 40, 40), random_rois(200, 2, 40))
@@ -71,9 +74,123 @@ def test_an_old_runtime_is_refused(monkeypatch):
         poolkit.onnx.session(ALIGN_MODEL)
 
 
-def test_other_sessions_are_left_alone():
+def holding(*providers):
+    options = onnxruntime.SessionOptions()
+    for provider in providers:
+        options.add_provider(provider, {})
+    return options
+
+
+def with_policy(name):
+    options = onnxruntime.SessionOptions()
+    policy = getattr(onnxruntime.OrtExecutionProviderDevicePolicy, name)
+    options.set_provider_selection_policy(policy)
+    return options
+
+
+@pytest.mark.parametrize("policy", [None, "DEFAULT", "PREFER_CPU", "PREFER_GPU", "PREFER_NPU"])
+def test_other_sessions_are_left_alone(policy):
     poolkit.onnx.session(ALIGN_MODEL)
-    assert PROVIDER not in onnxruntime.InferenceSession(ALIGN_MODEL).get_providers()
+    other = onnxruntime.InferenceSession(ALIGN_MODEL, policy and with_policy(policy))
+    assert PROVIDER not in other.get_providers()
+    assert_same(other.run(None, FEEDS), stock(ALIGN_MODEL, FEEDS))
+
+
+def test_a_program_that_registers_the_plug_in_itself_gets_it_by_policy():
+    script = f"""if True:
+        import sys, onnxruntime as ort
+        ort.register_execution_provider_library("mine", "{poolkit.onnx.library_path()}")
+        options = ort.SessionOptions()
+        options.set_provider_selection_policy(ort.OrtExecutionProviderDevicePolicy.PREFER_CPU)
+        print(ort.InferenceSession(sys.stdin.buffer.read(), options).get_providers()[0])"""
+    output = subprocess.check_output([sys.executable, "-c", script], input=ALIGN_MODEL)
+    assert output.decode().strip() == PROVIDER
+
+
+@pytest.mark.parametrize(
+    ("providers", "expected"),
+    [
+        ([], [PROVIDER, STOCK]),
+        ([STOCK], [PROVIDER, STOCK]),
+        ([(OTHER, {"key": 1}), (STOCK, {})], [PROVIDER, OTHER, STOCK]),
+        ([OTHER, PROVIDER], [OTHER, PROVIDER, STOCK]),
+        ([STOCK, PROVIDER], [PROVIDER, STOCK]),
+    ],
+)
+def test_poolkit_joins_the_given_providers(providers, expected):
+    assert poolkit.onnx.session(ALIGN_MODEL, providers=providers).get_providers() == expected
+
+
+def test_providers_may_give_poolkit_its_options():
+    _, ran = profiled(MIXED_MODEL, FEEDS, providers=[(PROVIDER, {"max_pool": 1})])
+    assert ("MaxPool", PROVIDER) in ran
+
+
+def test_a_provider_that_is_not_installed_is_left_out_with_a_warning():
+    with pytest.warns(UserWarning, match="'CUDAExecutionProvider' is not in available"):
+        session = poolkit.onnx.session(ALIGN_MODEL, providers=["CUDAExecutionProvider", STOCK])
+    assert session.get_providers() == [PROVIDER, STOCK]
+
+
+@pytest.mark.parametrize("providers", [3, STOCK, [(STOCK,)]])
+def test_malformed_providers_are_refused(providers):
+    with pytest.raises(ValueError, match="providers"):
+        poolkit.onnx.session(ALIGN_MODEL, providers=providers)
+
+
+def test_the_fallback_to_the_runtime_may_be_disabled():
+    options = onnxruntime.SessionOptions()
+    options.add_session_config_entry("session.disable_cpu_ep_fallback", "1")
+    assert_same(on_poolkit(ALIGN_MODEL, FEEDS, options), stock(ALIGN_MODEL, FEEDS))
+    with pytest.raises(Exception, match="fallback to CPU EP has been explicitly disabled"):
+        poolkit.onnx.session(MIXED_MODEL, options=options)
+
+
+@pytest.mark.parametrize(
+    "make", [holding, lambda: holding(STOCK), lambda: with_policy("PREFER_CPU")]
+)
+def test_the_callers_options_are_used_and_left_as_they_were(make, tmp_path, capfd):
+    options = make()
+    options.enable_profiling, options.profile_file_prefix = True, str(tmp_path / "profile")
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    session = poolkit.onnx.session(ALIGN_MODEL, options=options)
+    assert session.get_providers() == [PROVIDER, STOCK]
+    used = session.get_session_options()
+    assert used.get_session_config_entry("session.intra_op.allow_spinning") == "0"
+    assert [Path(session.end_profiling())] == list(tmp_path.iterdir())
+    assert options.enable_profiling
+    assert PROVIDER not in onnxruntime.InferenceSession(ALIGN_MODEL, options).get_providers()
+    assert capfd.readouterr() == ("", "")
+
+
+def test_options_keep_their_external_initializers():
+    stored = numpy_helper.from_array(np.zeros(2, np.float32), "w")
+    external_data_helper.set_external_data(stored, "absent.bin")
+    stored.ClearField("raw_data")
+    model = onnx.load_from_string(serialise([helper.make_node("Neg", ["w"], ["y"])], []))
+    model.graph.initializer.append(stored)
+    options, weights = holding(STOCK), onnxruntime.OrtValue.ortvalue_from_numpy(normal(2))
+    options.add_external_initializers(["w"], [weights])
+    session = poolkit.onnx.session(model.SerializeToString(), options=options)
+    assert_same(session.run(None, {}), [-normal(2)])
+
+
+def test_poolkit_follows_another_provider_that_the_options_hold():
+    options = holding(OTHER)
+    for max_pool, provider in [(False, STOCK), (True, PROVIDER)]:
+        _, ran = profiled(MIXED_MODEL, FEEDS, max_pool=max_pool, options=options)
+        assert ran == [("RoiAlign", PROVIDER), ("Abs", STOCK), ("MaxPool", provider)]
+    assert poolkit.onnx.session(ALIGN_MODEL, options=options).get_providers()[0] == OTHER
+
+
+def test_behind_the_runtimes_provider_poolkit_warns_and_runs_its_own_domain():
+    rois = {"boxes": random_rois(5, 2, 4)}
+    bins = {"pooled_h": 2, "pooled_w": 2, "spatial_scale_h": 1.0, "spatial_scale_w": 1.0}
+    own = helper.make_node("ROIPooling", ["pooled", "boxes"], ["y"], domain=DOMAIN, **bins)
+    model = serialise([ALIGN, own], [*INPUTS, declare("boxes", rois["boxes"])])
+    with pytest.warns(UserWarning, match="comes before poolkit"):
+        _, ran = profiled(model, FEEDS | rois, options=holding(OTHER, STOCK))
+    assert ran == [("RoiAlign", STOCK), ("ROIPooling", PROVIDER)]
 
 
 @pytest.mark.parametrize(
