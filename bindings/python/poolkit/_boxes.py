@@ -17,7 +17,8 @@ class Joiner(NamedTuple):
 
     #: convert(name, array or nested list, columns) gives float32 or float64.
     convert: Callable[[str, Any, int], Any]
-    full_like: Callable[..., Any]
+    #: prepend(array, number) adds a first column.
+    prepend: Callable[[Any, int], Any]
     concatenate: Callable[..., Any]
 
     def rows(self, name: str, boxes: Sequence[Any], columns: int) -> Any:
@@ -29,7 +30,7 @@ class Joiner(NamedTuple):
             if corners.ndim != 2 or corners.shape[1] != columns - 1:
                 shape, wanted = list(corners.shape), f"[L, {columns - 1}]"
                 raise ValueError(f"{name}[{image}] has shape {shape}, but must be {wanted}")
-            rows.append(self.concatenate([self.full_like(corners[:, :1], image), corners], 1))
+            rows.append(self.prepend(corners, image))
         return rows[0] if len(rows) == 1 else self.concatenate(rows)
 
 
@@ -49,4 +50,6 @@ def as_float64(name: str, boxes: Any, columns: int) -> np.ndarray[Any, Any]:
     return array.reshape(0, columns) if array.shape == (0,) else array
 
 
-NUMPY_JOINER = Joiner(as_float64, np.full_like, np.concatenate)
+NUMPY_JOINER = Joiner(
+    as_float64, lambda array, number: np.insert(array, 0, number, 1), np.concatenate
+)

@@ -70,7 +70,11 @@ def joiner_on(device: torch.device) -> Joiner:
         # bfloat16 cannot count images beyond 256.
         return boxes if boxes.dtype in (torch.float32, torch.float64) else boxes.float()
 
-    return Joiner(convert, torch.full_like, torch.cat)
+    def prepend(corners: Tensor, image: int) -> Tensor:
+        # Not torch.cat, from which TorchScript's ONNX exporter would drop an empty column.
+        return torch.nn.functional.pad(corners, (1, 0), value=image)
+
+    return Joiner(convert, prepend, torch.cat)
 
 
 def needs_derivative(tensor: Tensor) -> bool:

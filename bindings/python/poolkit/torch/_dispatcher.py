@@ -7,7 +7,7 @@ compose with torch.func, both of which users of max pooling have today.
 import functools
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple, cast
+from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor
@@ -16,7 +16,6 @@ from torch._prims_common import suggest_memory_format
 from torch.autograd.function import _SingleLevelFunction
 
 from poolkit import _tensors
-from poolkit._call import Function
 
 _AFTER_AUTOGRAD = torch._C._after_autograd_keyset
 
@@ -152,9 +151,10 @@ def call_in_trace(overload: Any, arguments: Sequence[Any]) -> Any:
     return results
 
 
-def untraced(function: Function) -> Function:
+def untraced(kernel: Callable[..., Any]) -> Callable[..., Any]:
     """Keeps torch.compile out of a kernel that runs while it is watching Python frames."""
-    return cast(Function, torch.compiler.disable(function))
+    guarded: Callable[..., Any] = torch.compiler.disable(kernel)
+    return guarded
 
 
 def is_channels_last(tensor: Tensor, axes: int) -> bool:

@@ -1,9 +1,10 @@
 """Errors that are both what PyTorch raises for a bad call and what the plain functions raise."""
 
 import functools
-from typing import Any, cast
+from collections.abc import Callable
+from typing import Any, TypeVar, cast
 
-from poolkit._call import Function
+Function = TypeVar("Function", bound=Callable[..., Any])
 
 
 class BadValue(ValueError, RuntimeError):

@@ -10,7 +10,7 @@ import torch
 import torch.fx
 from torch import Tensor
 
-from poolkit._arguments import Ints, each, integer, per_axis
+from poolkit._arguments import Ints, each, integer, per_axis, real
 from poolkit._tensors import joiner_on
 from poolkit.torch._errors import BadType, raising_runtime_errors
 
@@ -23,10 +23,11 @@ def scalar(name: str, value: Any, kind: type) -> Any:
     """`value` as an int, float or bool, unless a tracer is computing it."""
     if isinstance(value, torch.fx.Proxy):
         return value
-    if isinstance(value, Tensor) and torch.jit.is_tracing():  # Where sizes are tensors.
-        # ONNX has only constant attributes, and kind() warns that it makes one.
-        return kind(value) if torch.onnx.is_in_onnx_export() else value
-    return integer(name, value) if kind is int else kind(value)
+    plain = integer(name, value) if kind is int else real(name, value) if kind is float else value
+    # In torch.jit.trace sizes are tensors.
+    if isinstance(value, Tensor) and torch.jit.is_tracing():
+        return value
+    return kind(plain)
 
 
 def _integer(name: str, value: Any) -> Any:

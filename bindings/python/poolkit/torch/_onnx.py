@@ -1,50 +1,73 @@
-"""The operators as standard ONNX nodes, for both of PyTorch's exporters. They need opset 16."""
+"""The operators as standard ONNX nodes, in forms that ONNX Runtime's own kernels get right."""
 
+import math
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
 import torch
-import torch.onnx
 from torch import Tensor
 
-
-class _TracedNode(torch.autograd.Function):
-    """A node for the TorchScript exporter, whose trace needs only the result's shape."""
-
-    @staticmethod
-    def forward(ctx: Any, name: str, attributes: Any, size: Any, *inputs: Tensor) -> Tensor:
-        features, boxes = inputs[:2]
-        return features.new_zeros(boxes.shape[0], features.shape[1], *size)
-
-    @staticmethod
-    def symbolic(graph: Any, name: str, attributes: Any, size: Any, *inputs: Any) -> Any:
-        suffixes = {float: "f", int: "i", list: "i", str: "s"}
-        typed = {f"{key}_{suffixes[type(value)]}": value for key, value in attributes.items()}
-        return graph.op(name, *inputs, **typed)
+from poolkit.torch._errors import BadType, BadValue
+from poolkit.torch._onnx_nodes import node
 
 
-def _roi_node(name: str, inputs: list[Tensor], size: Sequence[int], **attributes: Any) -> Tensor:
-    if torch.jit.is_tracing():
-        traced: Tensor = _TracedNode.apply(name, attributes, size, *inputs)  # type: ignore[no-untyped-call]
-        return traced
-    features, boxes = inputs[:2]
-    shape = [boxes.shape[0], features.shape[1], *size]
-    return torch.onnx.ops.symbolic(name, inputs, attributes, dtype=features.dtype, shape=shape)
+def _opsets(features: dict[str, int], *tensors: Tensor) -> dict[str, int]:
+    has_bfloat16 = any(tensor.dtype == torch.bfloat16 for tensor in tensors)
+    return features | ({"bfloat16": 13} if has_bfloat16 else {})
 
 
-def roi_align(
-    input: Tensor, boxes: Tensor, size: Sequence[int], scale: float, ratio: int, aligned: bool
+def _widened(tensor: Tensor, like: Tensor) -> Tensor:
+    """In a type that holds all of `like`'s, and that every runtime pools."""
+    dtype = torch.float64 if like.dtype in (torch.float64, torch.int32) else torch.float32
+    return _cast(tensor, dtype)
+
+
+def _cast(tensor: Tensor, dtype: torch.dtype) -> Tensor:
+    return tensor if tensor.dtype == dtype else tensor.to(dtype)
+
+
+# Regions. A node's features and boxes share a type, so it is the one that the kernels compute in.
+
+
+def _scaled_rows(input: Tensor, boxes: Tensor, scale: float) -> tuple[Tensor, float]:
+    """The boxes and the scale for a node, whose attribute has only float32's precision."""
+    rows = _widened(boxes, input)
+    if rows.dtype == torch.float32:
+        return rows, float(scale)
+    return rows * rows.new_tensor([1, scale, scale, scale, scale]), 1.0
+
+
+def _roi_align(
+    opsets: dict[str, int],
+    input: Tensor,
+    boxes: Tensor,
+    size: Sequence[int],
+    scale: float,
+    ratio: int,
+    aligned: bool,
 ) -> Tensor:
-    return _roi_node(
+    rows, scale = _scaled_rows(input, boxes, scale)
+    attributes = {
+        "output_height": size[0],
+        "output_width": size[1],
+        "spatial_scale": scale,
+        "sampling_ratio": max(ratio, 0),
+        "coordinate_transformation_mode": "half_pixel" if aligned else "output_half_pixel",
+    }
+    return node(
         "RoiAlign",
-        [input, boxes[:, 1:].to(input.dtype), boxes[:, 0].long()],
-        size,
-        output_height=size[0],
-        output_width=size[1],
-        spatial_scale=float(scale),
-        sampling_ratio=max(ratio, 0),
-        coordinate_transformation_mode="half_pixel" if aligned else "output_half_pixel",
-    )
+        [_widened(input, input), rows[:, 1:], rows[:, 0].long()],
+        attributes,
+        [boxes.shape[0], input.shape[1], *size],
+        [rows.dtype],
+        _opsets(opsets | ({"aligned=True": 16} if aligned else {}), input, boxes),
+        defaults_before_16=["coordinate_transformation_mode"],
+    )[0]
+
+
+def roi_align(input: Tensor, *arguments: Any) -> Tensor:
+    return _cast(_roi_align({"roi_align": 10}, input, *arguments), input.dtype)
 
 
 def multilevel_roi_align(
@@ -58,28 +81,154 @@ def multilevel_roi_align(
     canonical_size: float,
     canonical_level: int,
 ) -> Tensor:
+    opsets = _opsets({"a pyramid": 11}, boxes)
+    boxes = _widened(boxes, features[0])
     if levels is None:
-        area = (boxes[:, 3] - boxes[:, 1]) * (boxes[:, 4] - boxes[:, 2])
-        levels = torch.zeros_like(area, dtype=torch.int64)
-        for scale in scales[1:]:
-            levels = levels + (area >= (canonical_size / 2**canonical_level / scale) ** 2).long()
-    result = features[0].new_zeros(boxes.shape[0], features[0].shape[1], *size)
+        area = ((boxes[:, 3] - boxes[:, 1]) * (boxes[:, 4] - boxes[:, 2])).double()
+        sides = [math.ldexp(canonical_size, -canonical_level) / scale for scale in scales[1:]]
+        least_areas = area.new_tensor([-math.inf, *(side * side for side in sides)])
+        levels = (area[:, None] >= least_areas).long().sum(1) - 1
+    result = boxes.new_zeros(boxes.shape[0], features[0].shape[1], *size)
     for level, (feature, scale) in enumerate(zip(features, scales, strict=True)):
         rows = (levels == level).nonzero()[:, 0]
-        pooled = roi_align(feature, boxes.index_select(0, rows), size, scale, ratio, aligned)
-        result = result.index_put((rows,), pooled)
-    return result
+        own = boxes.index_select(0, rows)
+        result = result.index_put(
+            (rows,), _roi_align(opsets, feature, own, size, scale, ratio, aligned)
+        )
+    return _cast(result, features[0].dtype)
 
 
 def roi_pool(input: Tensor, boxes: Tensor, size: Sequence[int], scale: float) -> Tensor:
-    inputs = [input, boxes.to(input.dtype)]
-    return _roi_node("MaxRoiPool", inputs, size, pooled_shape=list(size), spatial_scale=scale)
+    if input.dtype == torch.float64:
+        warnings.warn(
+            "ONNX Runtime has no MaxRoiPool for float64, so this model needs poolkit's provider",
+            stacklevel=1,
+        )
+    rows, scale = _scaled_rows(input, boxes, scale)
+    [pooled] = node(
+        "MaxRoiPool",
+        [_widened(input, input), rows],
+        {"pooled_shape": list(size), "spatial_scale": scale},
+        [boxes.shape[0], input.shape[1], *size],
+        [rows.dtype],
+        _opsets({"roi_pool": 1}, input, boxes),
+    )
+    return _cast(pooled, input.dtype)
 
 
-def max_pool(input: Tensor, kernel_size: Sequence[int], *window: Any) -> Any:
-    return getattr(torch, f"max_pool{len(kernel_size)}d")(input, kernel_size, *window)
+# Max pooling
 
 
-def max_pool_with_indices(input: Tensor, in_window: bool, kernel_size: Any, *window: Any) -> Any:
-    pool = getattr(torch.nn.functional, f"max_pool{len(kernel_size)}d")
-    return pool(input, kernel_size, *window, return_indices=True)
+class _Windows:
+    """A call's windows, with ceil_mode restated as more padding after the data.
+
+    Before opset 22, ONNX infers shapes for ceil_mode without dropping a window that starts past
+    the data.
+    """
+
+    def __init__(
+        self,
+        kernel: Sequence[int],
+        stride: Sequence[int],
+        padding: Sequence[int],
+        dilation: Sequence[int],
+        ceil_mode: bool,
+    ) -> None:
+        self.kernel, self.stride, self.dilation = list(kernel), list(stride), list(dilation)
+        self.spans = [(size - 1) * step + 1 for size, step in zip(kernel, dilation, strict=True)]
+        self.before = list(padding)
+        self.after = [
+            max(pad - 1, min(pad + step - 1, span - 1)) if ceil_mode else pad
+            for pad, step, span in zip(padding, stride, self.spans, strict=True)
+        ]
+        pads = list(zip(map(max, self.before, self.after), kernel, dilation, strict=True))
+        #: ONNX Runtime takes only pads that are smaller than the kernel.
+        self.node_pads = all(pad < size for pad, size, _ in pads)
+        self.may_miss_data = any(
+            pad > 0 and (pad >= size or step > 1)
+            for pad, size, step in zip(padding, kernel, dilation, strict=True)
+        )
+
+    def counts(self, planes: Tensor) -> list[int]:
+        axes = zip(planes.shape[2:], self.before, self.after, self.spans, self.stride, strict=True)
+        return [(n + before + after - span) // step + 1 for n, before, after, span, step in axes]
+
+    def pad(self, planes: Tensor) -> Tensor:
+        """Adds the padding that the node cannot."""
+        if self.node_pads:
+            return planes
+        ends = [pad for pair in zip(self.before, self.after, strict=True) for pad in pair[::-1]]
+        return torch.nn.functional.pad(planes, ends[::-1], value=-math.inf)
+
+    def pool(self, planes: Tensor, with_indices: bool, opsets: dict[str, int]) -> Sequence[Tensor]:
+        """The maxima, and on request their indices in the whole of pad(planes)."""
+        attributes = {"kernel_shape": self.kernel, "strides": self.stride}
+        if self.node_pads:
+            attributes["pads"] = self.before + self.after
+        if max(self.dilation) > 1:
+            attributes["dilations"], opsets = self.dilation, opsets | {"dilation": 10}
+        dtypes = [planes.dtype, torch.int64] if with_indices else [planes.dtype]
+        shape = [*planes.shape[:2], *self.counts(planes)]
+        return node("MaxPool", [self.pad(planes)], attributes, shape, dtypes, opsets)
+
+    def named_cells(self, planes: Tensor, indices: Tensor) -> Tensor:
+        """Turns the indices of pool() into PyTorch's, which count within a plane."""
+        extents = planes.shape[2:]
+        if self.node_pads:
+            return indices % indices.new_full((), math.prod(extents))
+        cells = torch.arange(math.prod(extents), device=planes.device).double().view(extents)
+        cells = self.pad(cells).flatten().clamp(min=-1).long()
+        return cells[indices % indices.new_full((), cells.shape[0])]
+
+    def first_cells(self, planes: Tensor) -> Tensor:
+        """The index of each window's first cell within a plane, or -1 if it has none."""
+        cells = torch.zeros((), dtype=torch.int64, device=planes.device)
+        for axis, count in enumerate(self.counts(planes)):
+            extent = planes.shape[2 + axis]
+            start = (
+                torch.arange(count, device=planes.device) * self.stride[axis] - self.before[axis]
+            )
+            first = torch.where(start < 0, start % self.dilation[axis], start)
+            is_real = (first < extent) & (first - start < self.spans[axis])
+            cells = cells.unsqueeze(axis)
+            cells = (cells * extent + first).masked_fill(~is_real | (cells < 0), -1)
+        return cells
+
+
+def _max_pool(input: Tensor, windows: _Windows, with_indices: bool) -> tuple[Tensor, ...]:
+    if input.dtype == torch.int64:
+        raise BadType(
+            "input is int64, which no type of ONNX's MaxPool holds; cast it to int32 or float64"
+        )
+    is_batched = input.dim() == len(windows.kernel) + 2
+    one_node = windows.node_pads and not windows.may_miss_data and not with_indices
+    planes = input if one_node and input.dtype == torch.float16 else _widened(input, input)
+    planes = planes if is_batched else planes[None]
+    feature = "return_indices" if with_indices else "this padding"
+    opsets = _opsets({"max pooling": 1} if one_node else {feature: 11}, input)
+    values, *indices = windows.pool(planes, with_indices, opsets)
+
+    if windows.may_miss_data or with_indices:
+        # Runtimes disagree on a window with no cell, and find no maximum among the lowest values.
+        first = windows.first_cells(planes)
+        if with_indices:
+            lowest = values.new_tensor(torch.finfo(values.dtype).min)
+            is_lowest = (values == lowest) | (values == -math.inf)
+            indices = [torch.where(is_lowest, first, windows.named_cells(planes, indices[0]))]
+        # This also keeps the model's outputs from feeding the nodes above. TorchScript's exporter
+        # names unrelated extents of outputs alike, so the runtime would share those nodes' buffers.
+        nothing = -math.inf if input.is_floating_point() else torch.iinfo(input.dtype).min
+        values = values.masked_fill(first < 0, nothing)
+
+    values = _cast(values if is_batched else values[0], input.dtype)
+    return values, *(index if is_batched else index[0] for index in indices)
+
+
+def max_pool(input: Tensor, *window: Any) -> Tensor:
+    return _max_pool(input, _Windows(*window), False)[0]
+
+
+def max_pool_with_indices(input: Tensor, in_window: bool, *window: Any) -> tuple[Tensor, ...]:
+    if in_window:
+        raise BadValue("in_window is True, but ONNX has no indices within a window")
+    return _max_pool(input, _Windows(*window), True)

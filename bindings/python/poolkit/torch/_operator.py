@@ -13,6 +13,7 @@ from poolkit.torch import _dispatcher, _forms
 from poolkit.torch._dispatcher import Derivative, are_plain, as_tuple, needs_derivative, untraced
 from poolkit.torch._errors import raising_runtime_errors
 from poolkit.torch._job import Job, has_fixed_shape, plan_on_host, remembered
+from poolkit.torch._onnx_nodes import exported
 from poolkit.torch._vmap import vmap_rule
 
 _library = torch.library.Library("poolkit", "DEF")
@@ -52,7 +53,7 @@ class Operator:
         name = _library.define(schema, tags=_TAGS)
         self._overload = getattr(torch.ops.poolkit, name).default
         self._planner, self._empty, self._densify = planner, empty, densify
-        self._derivative, self._when_training, self._as_onnx = derivative, when_training, as_onnx
+        self._derivative, self._when_training = derivative, when_training
 
         self._names, kinds = zip(*_dispatcher.parameters(self._overload), strict=True)
         self._tensors = [i for i, kind in enumerate(kinds) if "Tensor" in kind]
@@ -69,6 +70,7 @@ class Operator:
         _library.impl(name, untraced(self._autograd), "Autograd", with_keyset=True)
         fake = raising_runtime_errors(self._fake)
         torch.library.register_fake(self._overload, fake, lib=_library)
+        self._as_onnx = as_onnx and exported(as_onnx, self._overload, fake)
         rule = functools.partial(vmap_rule, self, self._names, self._tensors)
         torch.library.register_vmap(self._overload, rule, lib=_library)
 
