@@ -7,6 +7,7 @@ import sys
 
 import pytest
 import torch
+from torch.utils.checkpoint import checkpoint
 from torch_support import assert_identical, random_boxes
 from torchvision import ops as tv
 from torchvision.models import detection
@@ -98,6 +99,17 @@ def test_swapping_keeps_hooks_and_settled_scales_and_spares_subclasses(launches)
     assert (len(launches), len(calls), type(model.other).__name__) == (1, 2, "Custom")
     with pytest.raises(TypeError, match="changes the one given"):
         switch(maps)
+
+
+@pytest.mark.parametrize("swapped_first", [True, False])
+def test_a_checkpoint_may_span_the_swap(swapped_first):
+    model, (maps, boxes, sizes) = Head(tv), pooler_arguments()
+    x = maps["0"].requires_grad_()
+    expected = torch.autograd.grad(model(maps, boxes, sizes).square().sum(), x)
+    with pt.accelerate(swapped_first and model):
+        loss = checkpoint(lambda: model(maps, boxes, sizes).square().sum(), use_reentrant=False)
+    with pt.accelerate(not swapped_first and model):
+        torch.testing.assert_close(torch.autograd.grad(loss, x), expected)
 
 
 def test_fx_traces_it():

@@ -117,13 +117,13 @@ def test_export_with_a_dynamic_box_count_stays_differentiable(program, count):
 
 @pytest.mark.parametrize("ceil_mode", [False, True])
 def test_symbolic_sizes_follow_the_library(ceil_mode):
-    from poolkit.torch._max_pool_ops import Window, _symbolic_shape
+    from poolkit.torch._windows import Window
 
     for length, kernel, stride, pad, dilation in torch.cartesian_prod(
         *(torch.arange(*bounds) for bounds in [(5, 9), (1, 4), (1, 5), (0, 5), (1, 3)])
     ).tolist():
         x, window = torch.empty(1, length), ([kernel], [stride], [pad], [dilation], ceil_mode)
-        assert _symbolic_shape(x, Window(*window)) == list(pt.max_pool1d(x, *window).shape)
+        assert Window(*window).counts(x) == [pt.max_pool1d(x, *window).shape[1]]
 
 
 def test_fx_records_the_operators():

@@ -20,9 +20,10 @@ from torch import nn
 from torch.utils._contextlib import context_decorator
 
 import poolkit
+from poolkit._call import Function
 from poolkit.torch import _replacements
 from poolkit.torch._dispatcher import unregister, untraced
-from poolkit.torch._errors import BadType, Function, raising_runtime_errors
+from poolkit.torch._errors import BadType, raising_runtime_errors
 from poolkit.torch._modules import MultiScaleRoIAlign, StockPooler
 
 _lock = threading.Lock()
@@ -113,6 +114,7 @@ class accelerate:
         is_bare_decorator = inspect.isroutine(enabled)
         return cls(cuda=cuda)(enabled) if is_bare_decorator else super().__new__(cls)
 
+    @untraced
     def __init__(self, enabled: bool | nn.Module = True, *, cuda: bool = False) -> None:
         modules = list(enabled.modules()) if isinstance(enabled, nn.Module) else []
         devices = ["CPU", "CUDA"] if cuda and poolkit.has_cuda() else ["CPU"]
@@ -126,6 +128,7 @@ class accelerate:
             _requests.append(self._request)
             self._make_poolers(MultiScaleRoIAlign)
 
+    @untraced
     def __enter__(self) -> None:
         with _changing_requests():
             self._withdraw()
@@ -133,6 +136,7 @@ class accelerate:
             _requests.append(self._blocks[-1])
             self._make_poolers(MultiScaleRoIAlign)
 
+    @untraced
     def __exit__(self, *exception: object) -> None:
         with _changing_requests():
             start = _requests.index(self._blocks.pop())

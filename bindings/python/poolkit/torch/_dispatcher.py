@@ -7,7 +7,7 @@ compose with torch.func, both of which users of max pooling have today.
 import functools
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import torch
 from torch import Tensor
@@ -16,6 +16,7 @@ from torch._prims_common import suggest_memory_format
 from torch.autograd.function import _SingleLevelFunction
 
 from poolkit import _tensors
+from poolkit._call import Function
 
 _AFTER_AUTOGRAD = torch._C._after_autograd_keyset
 
@@ -151,10 +152,9 @@ def call_in_trace(overload: Any, arguments: Sequence[Any]) -> Any:
     return results
 
 
-def untraced(kernel: Callable[..., Any]) -> Callable[..., Any]:
+def untraced(function: Function) -> Function:
     """Keeps torch.compile out of a kernel that runs while it is watching Python frames."""
-    guarded: Callable[..., Any] = torch.compiler.disable(kernel)
-    return guarded
+    return cast(Function, torch.compiler.disable(function))
 
 
 def is_channels_last(tensor: Tensor, axes: int) -> bool:

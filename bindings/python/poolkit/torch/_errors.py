@@ -1,10 +1,9 @@
 """Errors that are both what PyTorch raises for a bad call and what the plain functions raise."""
 
 import functools
-from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
-Function = TypeVar("Function", bound=Callable[..., Any])
+from poolkit._call import Function
 
 
 class BadValue(ValueError, RuntimeError):

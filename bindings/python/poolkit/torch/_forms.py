@@ -10,7 +10,7 @@ import torch
 import torch.fx
 from torch import Tensor
 
-from poolkit._arguments import Ints, each, integer, per_axis, real
+from poolkit._arguments import Ints, each, integer, per_axis
 from poolkit._tensors import joiner_on
 from poolkit.torch._errors import BadType, raising_runtime_errors
 
@@ -23,11 +23,9 @@ def scalar(name: str, value: Any, kind: type) -> Any:
     """`value` as an int, float or bool, unless a tracer is computing it."""
     if isinstance(value, torch.fx.Proxy):
         return value
-    plain = integer(name, value) if kind is int else real(name, value) if kind is float else value
-    # In torch.jit.trace sizes are tensors.
-    if isinstance(value, Tensor) and torch.jit.is_tracing():
+    if isinstance(value, Tensor) and torch.jit.is_tracing():  # Where sizes are tensors.
         return value
-    return kind(plain)
+    return integer(name, value) if kind is int else kind(value)
 
 
 def _integer(name: str, value: Any) -> Any:

@@ -82,13 +82,8 @@ class Job:
         return results[0] if len(results) == 1 else tuple(results)
 
 
-def _signature(argument: Any) -> Any:
-    if type(argument) is list:
-        of_tensors = argument and hasattr(argument[0], "is_cuda")
-        return tuple(map(_signature, argument) if of_tensors else argument)
-    if hasattr(argument, "is_cuda"):
-        return argument.dtype, argument.shape, argument.stride(), argument.is_cuda
-    return argument
+def _signature(tensor: Tensor) -> tuple[Any, ...]:
+    return tensor.dtype, tensor.shape, tensor.stride(), tensor.is_cuda
 
 
 def remembered(prepare: Callable[..., Prepared]) -> Callable[..., Prepared]:
@@ -101,7 +96,15 @@ def remembered(prepare: Callable[..., Prepared]) -> Callable[..., Prepared]:
 
     @functools.wraps(prepare)
     def recall(*arguments: Any) -> Prepared:
-        key = (_native.simd_target(), *map(_signature, arguments))
+        parts: list[Any] = [_native.simd_target()]
+        for argument in arguments:
+            if type(argument) is list:
+                of_tensors = argument and hasattr(argument[0], "is_cuda")
+                argument = tuple(map(_signature, argument) if of_tensors else argument)
+            elif hasattr(argument, "is_cuda"):
+                argument = _signature(argument)
+            parts.append(argument)
+        key = tuple(parts)
         try:
             return answers[key]
         except KeyError:

@@ -6,7 +6,7 @@ PyTorch's, int64 within a channel's plane.
 
 import math
 from collections.abc import Sequence
-from typing import Any, NamedTuple
+from typing import Any
 
 import torch
 from torch import Tensor
@@ -15,66 +15,34 @@ from poolkit import _native
 from poolkit._native import IndexKind
 from poolkit._tensors import dtype_of
 from poolkit.torch import _onnx
-from poolkit.torch._dispatcher import is_channels_last
-from poolkit.torch._job import empty_like, has_fixed_shape, plan_on_host
+from poolkit.torch._job import has_fixed_shape, plan_on_host
 from poolkit.torch._linear import Transpose
 from poolkit.torch._operator import Operator
+from poolkit.torch._windows import Window, empty_pooled
 
 _WINDOW = "int[] kernel_size, int[] stride, int[] padding, int[] dilation, bool ceil_mode"
-_EXPLICIT = _native.Padding.explicit
 
 
-class Window(NamedTuple):
-    """The operators' last arguments, each list with one entry an axis."""
-
-    kernel_size: Sequence[int]
-    stride: Sequence[int]
-    padding: Sequence[int]
-    dilation: Sequence[int]
-    ceil_mode: bool
-
-    def options(self, indices: IndexKind) -> _native.MaxPool:
-        kernel_size, stride, padding, dilation, ceil_mode = self
-        return _native.MaxPool(
-            kernel_size, stride, padding, (), _EXPLICIT, dilation, ceil_mode, indices
-        )
-
-    def axes(self) -> list[tuple[int, int, int, int]]:
-        return list(zip(self.kernel_size, self.stride, self.padding, self.dilation, strict=True))
+def _options(in_window: bool | None, *window: Any) -> _native.MaxPool:
+    """`in_window` is None for no indices."""
+    kind = {None: IndexKind.none, False: IndexKind.plane, True: IndexKind.window}[in_window]
+    kernel_size, stride, padding, dilation, ceil_mode = window
+    rule = _native.Padding.explicit
+    return _native.MaxPool(kernel_size, stride, padding, (), rule, dilation, ceil_mode, kind)
 
 
-def _kind(in_window: bool) -> IndexKind:
-    return IndexKind.window if in_window else IndexKind.plane
-
-
-def _symbolic_shape(input: Tensor, window: Window) -> list[int]:
-    """The library's count of windows, restated for sizes that are symbols."""
-    shape = list(input.shape)
-    for axis, (kernel, stride, pad, dilation) in enumerate(window.axes(), -len(window.stride)):
-        travel = shape[axis] + 2 * pad - dilation * (kernel - 1) - 1
-        if window.ceil_mode:
-            last = (travel + stride - 1) // stride
-            starting_on_data = (shape[axis] + pad + stride - 1) // stride
-            shape[axis] = torch.sym_max(last, torch.sym_min(last + 1, starting_on_data))
-        else:
-            shape[axis] = travel // stride + 1
-    return shape
-
-
-def _empty_results(input: Tensor, indices: IndexKind, *options: Any) -> tuple[Tensor, ...]:
-    window = Window(*options)
-    planner, axes = window.options(indices).plan, len(window.stride)
+def _empty_results(input: Tensor, in_window: bool | None, *options: Any) -> tuple[Tensor, ...]:
+    window, planner = Window(*options), _options(in_window, *options).plan
     if has_fixed_shape(input):
         descs = plan_on_host(planner, {"input": input}).results
-        shape = descs[0].shape
+        counts = descs[0].shape[-len(window.stride) :]
     else:
         # One window's span always fits, and is enough to check the rest and learn the types.
         spans = [max(dilation * (kernel - 1), 0) + 1 for kernel, _, _, dilation in window.axes()]
-        stand_in = input.new_empty(()).expand(([1] * input.dim() + spans)[axes:])
+        stand_in = input.new_empty(()).expand(([1] * input.dim() + spans)[len(spans) :])
         descs = plan_on_host(planner, {"input": stand_in}).results
-        shape = _symbolic_shape(input, window)
-    channels_last = is_channels_last(input, axes)
-    return tuple(empty_like(input, shape, channels_last, dtype_of(desc)) for desc in descs)
+        counts = window.counts(input)
+    return tuple(empty_pooled(input, counts, dtype_of(desc)) for desc in descs)
 
 
 def _cells_in_plane(indices: Tensor, extents: Sequence[int], window: Window) -> Tensor:
@@ -105,8 +73,8 @@ def _pool_quantized(input: Tensor, *window: Any) -> Tensor:
 
 max_pool: Operator = Operator(
     f"max_pool(Tensor input, {_WINDOW}) -> Tensor",
-    planner=lambda *window: Window(*window).options(IndexKind.none).plan,
-    empty=lambda input, *window: _empty_results(input, IndexKind.none, *window)[0],
+    planner=lambda *window: _options(None, *window).plan,
+    empty=lambda input, *window: _empty_results(input, None, *window)[0],
     when_training=lambda input, *window: max_pool_with_indices(input, True, *window)[0],
     as_onnx=_onnx.max_pool,
     quantized=_pool_quantized,
@@ -115,8 +83,8 @@ max_pool: Operator = Operator(
 
 max_pool_with_indices: Operator = Operator(
     f"max_pool_with_indices(Tensor input, bool in_window, {_WINDOW}) -> (Tensor, Tensor)",
-    planner=lambda in_window, *window: Window(*window).options(_kind(in_window)).plan,
-    empty=lambda input, in_window, *window: _empty_results(input, _kind(in_window), *window),
+    planner=lambda *options: _options(*options).plan,
+    empty=_empty_results,
     derivative=lambda results, input, *options: max_pool_backward.derivative_at(
         input, results[1], *options
     ),
@@ -128,5 +96,5 @@ max_pool_backward: Transpose = Transpose(
     "max_pool_backward",
     f"Tensor indices, bool in_window, {_WINDOW}",
     linear=_pick_maxima,
-    planner=lambda in_window, *window: Window(*window).options(_kind(in_window)).plan_backward,
+    planner=lambda *options: _options(*options).plan_backward,
 )

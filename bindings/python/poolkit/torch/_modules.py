@@ -2,12 +2,14 @@
 
 import importlib
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
+import torch
 from torch import Tensor, nn
 
 from poolkit._arguments import Ints
 from poolkit.torch import _functional, _pyramid
+from poolkit.torch._dispatcher import is_checkpointing
 from poolkit.torch._forms import Boxes
 
 # torchvision's detectors take only instances of its own class.
@@ -123,6 +125,9 @@ class MultiScaleRoIAlign(_ShowsOptions, StockPooler):  # type: ignore[misc]
         self, x: Mapping[str, Tensor], boxes: Boxes, image_shapes: Sequence[Sequence[int]]
     ) -> Tensor:
         """Pools `boxes`, in the coordinates of images whose (height, width) are `image_shapes`."""
+        # A checkpoint's second run may come after accelerate() has given the module back.
+        if hasattr(self, "map_levels") and not torch.compiler.is_compiling() and is_checkpointing():
+            return cast(Tensor, StockPooler.forward(self, x, boxes, image_shapes))
         pooled: Tensor = _pyramid.multi_scale_roi_align(
             x,
             boxes,

@@ -19,8 +19,8 @@ from poolkit.torch._dispatcher import (
     needs_derivative,
 )
 from poolkit.torch._job import Job, remembered
-from poolkit.torch._max_pool_ops import Window
 from poolkit.torch._operator import Operator
+from poolkit.torch._windows import Window
 
 _TUNED_TYPES = (torch.float32, torch.float16, torch.bfloat16)
 
