@@ -81,10 +81,14 @@ class Unversioned(Foreign):
         return self.array.__dlpack__()
 
 
-class Assignable(Unversioned):
+class Indexable(Unversioned):
+    """As an Arrow array is."""
+
     def __getitem__(self, index):
         return self.array[index]
 
+
+class Assignable(Indexable):
     def __setitem__(self, index, values):
         self.array[index] = values
 
@@ -179,7 +183,7 @@ def test_out_that_cannot_be_written_is_refused(form, message):
         poolkit.max_pool2d(X, 1, out=form(np.empty_like(X)))
 
 
-@pytest.mark.parametrize("kind", [Immutable, Unversioned, ExportsCopies])
+@pytest.mark.parametrize("kind", [Immutable, Indexable, ExportsCopies])
 def test_an_array_that_may_be_immutable_is_read_but_not_written(kind):
     values, indices = poolkit.max_pool2d(kind(X), 1, return_indices=True)
     out, index_out = np.zeros_like(values), np.zeros_like(indices)
@@ -193,8 +197,9 @@ def test_an_array_that_may_be_immutable_is_read_but_not_written(kind):
     assert not out.any() and not index_out.any()
 
 
-def test_an_array_that_takes_assignment_is_written_through_old_dlpack():
-    assert_array_equal(poolkit.max_pool2d(X, 1, out=Assignable(np.zeros_like(X))).array, X)
+@pytest.mark.parametrize("kind", [Assignable, Unversioned])
+def test_a_mutable_array_is_written_through_old_dlpack(kind):
+    assert_array_equal(poolkit.max_pool2d(X, 1, out=kind(np.zeros_like(X))).array, X)
 
 
 @pytest.mark.parametrize("form", [np.float16, np.ndarray.tolist, Foreign])

@@ -61,12 +61,16 @@ def borrow_numpy(name: str, array: np.ndarray[Any, Any], writable: bool) -> Oper
 
 def _is_mutable(array: Any) -> bool:
     """DLPack cannot always tell: before 1.0 it had no flag for it, and JAX still sets none."""
+    is_bare = not hasattr(array, "__getitem__") and not hasattr(array, "__setitem__")
     try:
         if hasattr(array, "__setitem__"):
             array[:0] = array[:0]
             return True
-        return "dltensor_versioned" in repr(array.__dlpack__(max_version=(1, 0), copy=False))
-    except (TypeError, ValueError, RuntimeError, BufferError):
+        capsule = array.__dlpack__(max_version=(1, 0), copy=False)
+        return "dltensor_versioned" in repr(capsule) or is_bare
+    except TypeError:  # From the assignment, or from a producer older than these arguments.
+        return is_bare
+    except (ValueError, RuntimeError, BufferError):
         return False
 
 
