@@ -26,7 +26,8 @@ _AREA = 1 << 16
 def _windows(x: Shape, kernel: int, stride: int = 1, dilation: int = 1, pad: int = -1) -> Windows:
     """Make square windows, which by default are padded to keep the size of the input."""
     pad = (kernel - 1) * dilation // 2 if pad < 0 else pad
-    return Windows("", x, *((size,) * (len(x) - 2) for size in (kernel, stride, pad, dilation)))
+    axes = len(x) - 2
+    return Windows("", x, (kernel,) * axes, (stride,) * axes, (pad,) * axes, (dilation,) * axes)
 
 
 def _regions(
@@ -43,7 +44,7 @@ def _window_series(kernel: int, stride: int) -> Series:
     shapes: dict[str, tuple[int, Callable[[int], Shape]]] = {
         "channels": (4096, lambda n: (1, n, 4096 // n + 8, 64)),
         "batch": (4096, lambda n: (n, 4, 4096 // n + 8, 16)),
-        "width": (_AREA // 2, lambda n: (1, 16, _AREA // (n + 1), n + 1)),
+        "width": (_AREA // 4, lambda n: (1, 16, _AREA // (n + 1), n + 1)),
         "side": (1024, lambda n: (1, 16, n + 31, n + 31)),
         "depth": (1024, lambda n: (1, 16, n + 1, 1024 // n + 1, 32)),
     }

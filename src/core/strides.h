@@ -20,6 +20,10 @@ struct Strides {
   POOLKIT_HD int64_t cell(int64_t depth, int64_t row, int64_t column) const {
     return depth * d + cell(row, column);
   }
+  /// Whether each cell of a plane of these sizes lies at its plane index times `w`.
+  bool is_one_run(int64_t depth, int64_t height, int64_t width) const {
+    return (height == 1 || h == width * w) && (depth == 1 || d == height * width * w);
+  }
 };
 
 /// For a tensor of shape [N, C, spatial...] or [C, spatial...].

@@ -7,8 +7,10 @@ namespace poolkit {
 // Only declared here, so that a change to one operator recompiles no other.
 template <template <class...> class List>
 using EveryProblem =
-    List<struct RoiAlignProblem, struct RoiAlignBackwardProblem,  //
-         struct RoiPoolProblem, struct RoiPoolBackwardProblem,    //
-         struct MaxPoolProblem, struct MaxPoolBackwardProblem, struct MaxPoolGradProblem>;
+    List<struct RoiAlignProblem, struct RoiAlignBackwardProblem,                           //
+         struct RoiPoolProblem, struct RoiPoolBackwardProblem,                             //
+         struct MaxPoolProblem, struct MaxPoolBackwardProblem, struct MaxPoolGradProblem,  //
+         struct AvgPoolProblem, struct AdaptiveMaxPoolProblem,                             //
+         struct ScatterProblem, struct GatherProblem>;
 
 }  // namespace poolkit

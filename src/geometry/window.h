@@ -1,4 +1,4 @@
-// Where the windows of max pooling lie, and how a maximum's position is numbered.
+// Where windows lie, and how a maximum's position is numbered.
 #pragma once
 
 #include <cstdint>
@@ -6,7 +6,7 @@
 #include "core/arithmetic.h"
 #include "core/portable.h"
 #include "geometry/range.h"
-#include "poolkit/max_pool.h"
+#include "poolkit/window.h"
 
 namespace poolkit {
 
@@ -17,7 +17,8 @@ struct WindowAxis {
   int64_t kernel = 1;
   int64_t stride = 1;
   int64_t dilation = 1;
-  int64_t pad = 0;  ///< Before the data. The pad after it shows only in `out`.
+  int64_t pad = 0;        ///< Before the data.
+  int64_t pad_after = 0;  ///< Beside `out`, only the divisor of an average depends on it.
 
   /// Cells from a window's first tap to its last.
   POOLKIT_HD int64_t span() const { return (kernel - 1) * dilation + 1; }
@@ -35,6 +36,12 @@ struct WindowAxis {
             first + span() > in ? ceil_div(in - first, dilation) : kernel};
   }
 
+  /// The taps of a window that land on real cells or padding, and not in ceil_mode's overhang.
+  POOLKIT_HD int64_t padded_taps(int64_t window) const {
+    const int64_t room = in + pad_after - cell(window, 0);
+    return room >= span() ? kernel : ceil_div(room, dilation);
+  }
+
   /// The windows whose span holds a cell. With dilation, not all of them have a tap on it.
   POOLKIT_HD Range windows_over(int64_t at) const {
     const int64_t earliest = at + pad - span() + 1;
@@ -42,8 +49,8 @@ struct WindowAxis {
                         {0, out});
   }
 
-  /// What `out` is for a pad after the data; 0 if no window fits.
-  int64_t count_windows(int64_t pad_after, bool ceil_mode) const {
+  /// What `out` is; 0 if no window fits.
+  int64_t count_windows(bool ceil_mode) const {
     const int64_t travel = in + pad + pad_after - span() + (ceil_mode ? stride - 1 : 0);
     if (travel < 0) return 0;
     const int64_t last = travel / stride;
@@ -57,9 +64,16 @@ struct WindowAxis {
   }
 };
 
-/// A cell, a window or a tap, by its place on the three axes.
+/// A cell, a window or a tap, by its place on the three axes; or the extent of a plane.
 struct Point {
   int64_t d = 0, h = 0, w = 0;
+
+  // For an extent.
+  POOLKIT_HD int64_t count() const { return d * h * w; }
+  POOLKIT_HD int64_t index_of(Point at) const { return (at.d * h + at.h) * w + at.w; }
+  POOLKIT_HD Point point_at(int64_t index) const {
+    return {index / (h * w), index / w % h, index % w};
+  }
 };
 
 /// The whole geometry. 1-D and 2-D pooling leave the leading axes absent.

@@ -91,8 +91,9 @@ bool fits_back_pads(const TensorDesc& x, const TensorDesc& grads, const MaxPoolO
         .in = x.shape[2 + i],
         .kernel = std::clamp<int64_t>(options.kernel_size[i], 1, kMaxWindowExtent),
         .stride = std::clamp<int64_t>(options.stride[i], 1, kMaxWindowExtent),
-        .pad = options.pad_before[i]};
-    if (axis.count_windows(back[i], /*ceil_mode=*/false) != grads.shape[2 + i]) return false;
+        .pad = options.pad_before[i],
+        .pad_after = back[i]};
+    if (axis.count_windows(/*ceil_mode=*/false) != grads.shape[2 + i]) return false;
   }
   return true;
 }
@@ -154,7 +155,8 @@ MaxPoolPlan plan_max_pool(const TensorDesc& self, const MaxPoolAttributes& attri
       .stride = attributes.strides.empty() ? Dims{1} : height_and_width(attributes.strides),
       .ceil_mode = attributes.ceil_mode != 0};
   set_max_pool_pads(check, attributes.pads, options);
-  ops::plan_windows(names, self, options);  // Bounds the pads before they are added.
+  ops::plan_windows(names, self,
+                    ops::window_options(options));  // Bounds the pads before they are added.
   for (int i = 0; i < options.pad_before.size(); ++i) {
     check.value(options.pad_before[i] + options.pad_after[i] <= options.kernel_size[i], "pads",
                 Dims(attributes.pads), "sum along each axis to at most kernelShape, ",
@@ -196,7 +198,8 @@ MaxPool3dGradPlan plan_max_pool3d_grad(const TensorDesc& orig_x, const TensorDes
     if (fits_back_pads(x, grad_output, options, back)) options.pad_after = back;
   }
   // Checked here so that the message shows both shapes in the caller's order.
-  const TensorDesc pooled = ops::pooled_desc(x, ops::plan_windows(names, x, options), 3);
+  const TensorDesc pooled =
+      ops::pooled_desc(x, ops::plan_windows(names, x, ops::window_options(options)), 3);
   check.shape(grad_output.shape == pooled.shape, "grads", grads,
               "have the forward result's shape, ", from_ncdhw(pooled.shape, channels_last));
   return ops::plan_max_pool3d_grad(names, x, grad_output, options, to_ncdhw(result, channels_last));

@@ -23,6 +23,11 @@ void Checker::floating(std::string_view name, const TensorDesc& desc) const {
   dtype_among(name, desc, {DType::kFloat32, DType::kFloat16, DType::kBFloat16, DType::kFloat64});
 }
 
+void Checker::ordered(std::string_view name, const TensorDesc& desc) const {
+  using enum DType;
+  dtype_among(name, desc, {kFloat32, kFloat16, kBFloat16, kFloat64, kUInt8, kInt8, kInt32, kInt64});
+}
+
 void Checker::has_shape(std::string_view name, const TensorDesc& desc, const Dims& expected) const {
   shape(desc.shape == expected, name, desc, "have shape ", expected);
 }

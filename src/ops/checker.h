@@ -47,6 +47,8 @@ class Checker {
   void dtype_among(std::string_view name, const TensorDesc& desc,
                    std::initializer_list<DType> allowed) const;
   void floating(std::string_view name, const TensorDesc& desc) const;
+  /// The types that have maxima.
+  void ordered(std::string_view name, const TensorDesc& desc) const;
   void has_shape(std::string_view name, const TensorDesc& desc, const Dims& expected) const;
 
   /// That the description is consistent and all its offsets fit 64 bits. Nothing else may look at a

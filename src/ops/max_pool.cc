@@ -23,9 +23,9 @@ TensorDesc plan_indices(const Checker& check, const std::optional<TensorDesc>& g
 
 auto plan_backward(const TensorDesc& grad_output, const TensorDesc& indices,
                    const TensorDesc& grad_input, const MaxPoolOptions& options) {
-  const WindowNames names{.op = "max_pool_backward", .x = "grad_input"};
+  const WindowNames names = gradient_names("max_pool_backward");
   const Checker check(names.op);
-  const Windows windows = plan_windows(names, grad_input, options);
+  const Windows windows = plan_windows(names, grad_input, window_options(options));
   check.floating(names.x, grad_input);
   check.value(options.indices == IndexKind::kPlane || options.indices == IndexKind::kWindow,
               "options.indices", "another kind", "be kPlane or kWindow");
@@ -50,10 +50,8 @@ MaxPoolPlan plan_max_pool(const WindowNames& names, const TensorDesc& x,
                           const MaxPoolOptions& options, const std::optional<TensorDesc>& out,
                           const std::optional<TensorDesc>& indices) {
   const Checker check(names.op);
-  const Windows windows = plan_windows(names, x, options);
-  check.dtype_among(names.x, x,
-                    {DType::kFloat32, DType::kFloat16, DType::kBFloat16, DType::kFloat64,
-                     DType::kUInt8, DType::kInt8, DType::kInt32, DType::kInt64});
+  const Windows windows = plan_windows(names, x, window_options(options));
+  check.ordered(names.x, x);
   const int rank = options.kernel_size.size();
   const TensorDesc pooled = check.result(names.pooled, out, pooled_desc(x, windows, rank));
   MaxPoolProblem problem{x.dtype,
@@ -85,7 +83,7 @@ MaxPool3dGradPlan plan_max_pool3d_grad(const WindowNames& names, const TensorDes
   const Checker check(names.op);
   check.value(options.kernel_size.size() == 3, names.kernel_size, options.kernel_size,
               "have 3 entries");
-  const Windows windows = plan_windows(names, x, options);
+  const Windows windows = plan_windows(names, x, window_options(options));
   check.floating(names.x, x);
   const TensorDesc result =
       check.result(names.grad_input, grad_input, x.dense_like(x.shape, x.rank() - 4));
@@ -137,28 +135,25 @@ void MaxPool3dGradPlan::run(const void* x, const void* grad_output, void* grad_i
 }
 
 Tensor max_pool(const ConstTensorView& x, const MaxPoolOptions& options) {
-  const MaxPoolPlan plan(x.desc, options);
-  Tensor out(plan.output());
-  plan.run(x.data, out.data(), nullptr, Workspace(plan));
-  return out;
+  return ops::result_of(MaxPoolPlan(x.desc, options), x.data);
 }
 
 void max_pool(const ConstTensorView& x, const MaxPoolOptions& options, const TensorView& out,
               const std::optional<TensorView>& indices) {
-  const MaxPoolPlan plan(x.desc, options, out.desc, ops::desc_of(indices));
-  plan.run(x.data, out.data, ops::data_of(indices), Workspace(plan));
+  ops::run_once(MaxPoolPlan(x.desc, options, out.desc, ops::desc_of(indices)), x.data, out.data,
+                ops::data_of(indices));
 }
 
 void max_pool_backward(const ConstTensorView& grad_output, const ConstTensorView& indices,
                        const MaxPoolOptions& options, const TensorView& grad_input) {
-  const MaxPoolBackwardPlan plan(grad_output.desc, indices.desc, grad_input.desc, options);
-  plan.run(grad_output.data, indices.data, grad_input.data, Workspace(plan));
+  ops::run_once(MaxPoolBackwardPlan(grad_output.desc, indices.desc, grad_input.desc, options),
+                grad_output.data, indices.data, grad_input.data);
 }
 
 void max_pool3d_grad(const ConstTensorView& x, const ConstTensorView& grad_output,
                      const MaxPoolOptions& options, const TensorView& grad_input) {
-  const MaxPool3dGradPlan plan(x.desc, grad_output.desc, options, grad_input.desc);
-  plan.run(x.data, grad_output.data, grad_input.data, Workspace(plan));
+  ops::run_once(MaxPool3dGradPlan(x.desc, grad_output.desc, options, grad_input.desc), x.data,
+                grad_output.data, grad_input.data);
 }
 
 }  // namespace poolkit

@@ -38,6 +38,7 @@ class [[gnu::visibility("hidden")]] Plan::Impl {
 
   /// Null if no kernel is wanted. Refuses a device that the build or the implementation lacks.
   const Choosers* back_end(Implementation implementation) const;
+  void check_reference_can_serve() const;
 
  private:
   virtual size_t kernel_workspace_size(int slots) const = 0;
@@ -69,7 +70,9 @@ class PlanFor final : public Plan::Impl {
           Describe describe, CheckContents check = nullptr)
       : Impl(std::move(tensors)), problem_(problem), describe_(describe), check_(check) {
     const StandardArithmetic arithmetic;
-    if (const Choosers* choosers = back_end(implementation)) kernel_ = choosers->choose(problem_);
+    const Choosers* const choosers = back_end(implementation);
+    if (choosers != nullptr) kernel_ = choosers->choose(problem_);
+    if (choosers != nullptr && !kernel_) check_reference_can_serve();
   }
 
   std::string_view kernel_name() const override { return kernel_ ? kernel_->name : kReferenceName; }
@@ -106,6 +109,20 @@ std::shared_ptr<const Plan::Impl> make_plan(Operands operands, const Problem& pr
 }
 
 // For the one-call forms.
+
+template <class OperatorPlan, class... Pointers>
+void run_once(const OperatorPlan& plan, Pointers... addresses) {
+  plan.run(addresses..., Workspace(plan));
+}
+
+/// Allocates the plan's one result.
+template <class... Pointers>
+Tensor result_of(const Plan& plan, Pointers... inputs) {
+  Tensor result(plan.output());
+  plan.execute(std::array<const void*, sizeof...(inputs) + 1>{inputs..., result.data()},
+               Workspace(plan));
+  return result;
+}
 
 template <class View>
 std::optional<TensorDesc> desc_of(const std::optional<View>& view) {

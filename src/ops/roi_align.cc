@@ -240,22 +240,18 @@ void MultilevelRoiAlignBackwardPlan::run(const void* grad_output, const void* bo
 
 Tensor roi_align(const ConstTensorView& x, const ConstTensorView& boxes,
                  const RoiAlignOptions& options) {
-  const RoiAlignPlan plan(x.desc, boxes.desc, options);
-  Tensor out(plan.output());
-  plan.run(x.data, boxes.data, out.data(), Workspace(plan));
-  return out;
+  return ops::result_of(RoiAlignPlan(x.desc, boxes.desc, options), x.data, boxes.data);
 }
 
 void roi_align(const ConstTensorView& x, const ConstTensorView& boxes,
                const RoiAlignOptions& options, const TensorView& out) {
-  const RoiAlignPlan plan(x.desc, boxes.desc, options, out.desc);
-  plan.run(x.data, boxes.data, out.data, Workspace(plan));
+  ops::run_once(RoiAlignPlan(x.desc, boxes.desc, options, out.desc), x.data, boxes.data, out.data);
 }
 
 void roi_align_backward(const ConstTensorView& grad_output, const ConstTensorView& boxes,
                         const RoiAlignOptions& options, const TensorView& grad_input) {
-  const RoiAlignBackwardPlan plan(grad_output.desc, boxes.desc, grad_input.desc, options);
-  plan.run(grad_output.data, boxes.data, grad_input.data, Workspace(plan));
+  ops::run_once(RoiAlignBackwardPlan(grad_output.desc, boxes.desc, grad_input.desc, options),
+                grad_output.data, boxes.data, grad_input.data);
 }
 
 Tensor multilevel_roi_align(std::span<const ConstTensorView> features, const ConstTensorView& boxes,
@@ -272,20 +268,21 @@ Tensor multilevel_roi_align(std::span<const ConstTensorView> features, const Con
 void multilevel_roi_align(std::span<const ConstTensorView> features, const ConstTensorView& boxes,
                           const std::optional<ConstTensorView>& levels,
                           const MultilevelRoiAlignOptions& options, const TensorView& out) {
-  const MultilevelRoiAlignPlan plan(ops::each(features, &ConstTensorView::desc), boxes.desc,
-                                    ops::desc_of(levels), options, out.desc);
-  plan.run(ops::each(features, &ConstTensorView::data), boxes.data, ops::data_of(levels), out.data,
-           Workspace(plan));
+  ops::run_once(MultilevelRoiAlignPlan(ops::each(features, &ConstTensorView::desc), boxes.desc,
+                                       ops::desc_of(levels), options, out.desc),
+                ops::each(features, &ConstTensorView::data), boxes.data, ops::data_of(levels),
+                out.data);
 }
 
 void multilevel_roi_align_backward(const ConstTensorView& grad_output, const ConstTensorView& boxes,
                                    const std::optional<ConstTensorView>& levels,
                                    const MultilevelRoiAlignOptions& options,
                                    std::span<const TensorView> grad_features) {
-  const MultilevelRoiAlignBackwardPlan plan(grad_output.desc, boxes.desc, ops::desc_of(levels),
-                                            ops::each(grad_features, &TensorView::desc), options);
-  plan.run(grad_output.data, boxes.data, ops::data_of(levels),
-           ops::each(grad_features, &TensorView::data), Workspace(plan));
+  ops::run_once(
+      MultilevelRoiAlignBackwardPlan(grad_output.desc, boxes.desc, ops::desc_of(levels),
+                                     ops::each(grad_features, &TensorView::desc), options),
+      grad_output.data, boxes.data, ops::data_of(levels),
+      ops::each(grad_features, &TensorView::data));
 }
 
 }  // namespace poolkit

@@ -93,24 +93,21 @@ void RoiPoolBackwardPlan::run(const void* grad_output, const void* boxes, const 
 
 Tensor roi_pool(const ConstTensorView& x, const ConstTensorView& boxes,
                 const RoiPoolOptions& options) {
-  const RoiPoolPlan plan(x.desc, boxes.desc, options);
-  Tensor out(plan.output());
-  plan.run(x.data, boxes.data, out.data(), nullptr, Workspace(plan));
-  return out;
+  return ops::result_of(RoiPoolPlan(x.desc, boxes.desc, options), x.data, boxes.data);
 }
 
 void roi_pool(const ConstTensorView& x, const ConstTensorView& boxes, const RoiPoolOptions& options,
               const TensorView& out, const std::optional<TensorView>& indices) {
-  const RoiPoolPlan plan(x.desc, boxes.desc, options, out.desc, ops::desc_of(indices));
-  plan.run(x.data, boxes.data, out.data, ops::data_of(indices), Workspace(plan));
+  ops::run_once(RoiPoolPlan(x.desc, boxes.desc, options, out.desc, ops::desc_of(indices)), x.data,
+                boxes.data, out.data, ops::data_of(indices));
 }
 
 void roi_pool_backward(const ConstTensorView& grad_output, const ConstTensorView& boxes,
                        const ConstTensorView& indices, const RoiPoolOptions& options,
                        const TensorView& grad_input) {
-  const RoiPoolBackwardPlan plan(grad_output.desc, boxes.desc, indices.desc, grad_input.desc,
-                                 options);
-  plan.run(grad_output.data, boxes.data, indices.data, grad_input.data, Workspace(plan));
+  ops::run_once(
+      RoiPoolBackwardPlan(grad_output.desc, boxes.desc, indices.desc, grad_input.desc, options),
+      grad_output.data, boxes.data, indices.data, grad_input.data);
 }
 
 }  // namespace poolkit

@@ -19,7 +19,10 @@ class GradientPlane {
     std::fill_n(sums(), cells(), 0);
   }
 
-  void add(int64_t cell, Wide<T> value) { sums()[cell] += value; }
+  void add(int64_t cell, Wide<T> value) {
+    sums()[cell] = static_cast<Wide<T>>(sums()[cell] + value);
+  }
+  void set(int64_t cell, Wide<T> value) { sums()[cell] = value; }
 
   /// Stores every cell into a plane of `tensor`, and starts again from zero.
   void flush(void* tensor, const Strides& strides, int64_t image, int64_t channel) {

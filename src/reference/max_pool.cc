@@ -4,27 +4,15 @@
 #include "geometry/max_pool_problem.h"
 #include "geometry/maximum.h"
 #include "reference/gradient_plane.h"
+#include "reference/points.h"
 #include "reference/reference.h"
 
 namespace poolkit::reference {
 namespace {
 
 template <class Visit>
-void for_each_point(Range d, Range h, Range w, const Visit& visit) {
-  for (int64_t i = d.begin; i < d.end; ++i) {
-    for (int64_t j = h.begin; j < h.end; ++j) {
-      for (int64_t k = w.begin; k < w.end; ++k) visit(Point{i, j, k});
-    }
-  }
-}
-
-template <class Visit>
 void for_each_window(const Windows& windows, const Visit& visit) {
   for_each_point({0, windows.d.out}, {0, windows.h.out}, {0, windows.w.out}, visit);
-}
-
-int64_t offset_of(const Strides& strides, int64_t image, int64_t channel, Point at) {
-  return strides.plane(image, channel) + strides.cell(at.d, at.h, at.w);
 }
 
 template <class Value>

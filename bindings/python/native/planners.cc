@@ -86,18 +86,38 @@ Plan roi_pool_backward(const RoiPoolOptions& options, Descs in, Descs out) {
 }
 
 // x -> out, indices
-Plan max_pool(const MaxPoolOptions& options, Descs in, Descs out) {
-  return MaxPoolPlan(required(in, 0), options, optional(out, 0), optional(out, 1));
+template <class OperatorPlan, class Options>
+Plan maxima(const Options& options, Descs in, Descs out) {
+  return OperatorPlan(required(in, 0), options, optional(out, 0), optional(out, 1));
 }
 
 // grad_output, indices -> grad_input
-Plan max_pool_backward(const MaxPoolOptions& options, Descs in, Descs out) {
-  return MaxPoolBackwardPlan(required(in, 0), required(in, 1), required(out, 0), options);
+template <class OperatorPlan, class Options>
+Plan maxima_backward(const Options& options, Descs in, Descs out) {
+  return OperatorPlan(required(in, 0), required(in, 1), required(out, 0), options);
 }
 
 // x, grad_output -> grad_input
 Plan max_pool3d_grad(const MaxPoolOptions& options, Descs in, Descs out) {
   return MaxPool3dGradPlan(required(in, 0), required(in, 1), options, optional(out, 0));
+}
+
+// x -> out
+template <class OperatorPlan, class Options>
+Plan average(const Options& options, Descs in, Descs out) {
+  return OperatorPlan(required(in, 0), options, optional(out, 0));
+}
+
+// grad_output -> grad_input
+template <class OperatorPlan, class Options>
+Plan average_backward(const Options& options, Descs in, Descs out) {
+  return OperatorPlan(required(in, 0), required(out, 0), options);
+}
+
+// x, indices -> out; or grad_output, indices -> grad_input
+template <class OperatorPlan>
+Plan unpool(const MaxUnpoolOptions& options, Descs in, Descs out) {
+  return OperatorPlan(required(in, 0), required(in, 1), options, optional(out, 0));
 }
 
 // x, rois, roi_actual_num (unread) -> y
@@ -190,9 +210,65 @@ void bind_max_pool(nb::module_& module) {
                                        .ceil_mode = ceil_mode,
                                        .indices = indices};
            })
-      .def("plan", planner(max_pool))
-      .def("plan_backward", planner(max_pool_backward))
+      .def("plan", planner(maxima<MaxPoolPlan, MaxPoolOptions>))
+      .def("plan_backward", planner(maxima_backward<MaxPoolBackwardPlan, MaxPoolOptions>))
       .def("plan_3d_grad", planner(max_pool3d_grad));
+}
+
+void bind_avg_pool(nb::module_& module) {
+  nb::class_<AvgPoolOptions>(module, "AvgPool")
+      .def("__init__",
+           [](AvgPoolOptions* self, List kernel_size, List stride, List before, List after,
+              Padding padding, List dilation, bool ceil_mode, bool count_include_pad,
+              std::optional<int64_t> divisor) {
+             new (self) AvgPoolOptions{Dims(kernel_size, "kernel_size"),
+                                       Dims(stride, "stride"),
+                                       Dims(before, "padding"),
+                                       Dims(after, "padding"),
+                                       padding,
+                                       Dims(dilation, "dilation"),
+                                       ceil_mode,
+                                       count_include_pad,
+                                       divisor};
+           })
+      .def("plan", planner(average<AvgPoolPlan, AvgPoolOptions>))
+      .def("plan_backward", planner(average_backward<AvgPoolBackwardPlan, AvgPoolOptions>));
+}
+
+// Python tells the two adaptive operators apart by the class of their options.
+template <bool kIsMaximum>
+struct Adaptive : AdaptivePoolOptions {
+  Adaptive(const std::vector<std::optional<int64_t>>& sizes, bool indices) {
+    std::vector<int64_t> entries;
+    entries.reserve(sizes.size());
+    for (const auto& size : sizes) entries.push_back(size.value_or(kKeepAxis));
+    output_size = Dims(entries, "output_size");
+    return_indices = indices;
+  }
+};
+
+void bind_adaptive_and_unpool(nb::module_& module) {
+  using Init = nb::init<const std::vector<std::optional<int64_t>>&, bool>;
+  using Average = Adaptive<false>;
+  using Maximum = Adaptive<true>;
+  nb::class_<Average>(module, "AdaptiveAvgPool")
+      .def(Init())
+      .def("plan", planner(average<AdaptiveAvgPoolPlan, Average>))
+      .def("plan_backward", planner(average_backward<AdaptiveAvgPoolBackwardPlan, Average>));
+  nb::class_<Maximum>(module, "AdaptiveMaxPool")
+      .def(Init())
+      .def("plan", planner(maxima<AdaptiveMaxPoolPlan, Maximum>))
+      .def("plan_backward", planner(maxima_backward<AdaptiveMaxPoolBackwardPlan, Maximum>));
+  nb::class_<MaxUnpoolOptions>(module, "MaxUnpool")
+      .def("__init__",
+           [](MaxUnpoolOptions* self, List kernel_size, List stride, List padding,
+              List output_size) {
+             new (self)
+                 MaxUnpoolOptions{Dims(kernel_size, "kernel_size"), Dims(stride, "stride"),
+                                  Dims(padding, "padding"), Dims(output_size, "output_size")};
+           })
+      .def("plan", planner(unpool<MaxUnpoolPlan>))
+      .def("plan_backward", planner(unpool<MaxUnpoolBackwardPlan>));
 }
 
 void bind_cann(nb::module_& module) {
@@ -217,6 +293,8 @@ void bind_planners(nb::module_& module) {
   bind_enums(module);
   bind_region_operators(module);
   bind_max_pool(module);
+  bind_avg_pool(module);
+  bind_adaptive_and_unpool(module);
   bind_cann(module);
 }
 

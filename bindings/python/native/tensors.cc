@@ -51,7 +51,8 @@ void describe(TensorDesc* desc, std::string_view name, std::string_view dtype,
 
 // Gives the description, the address, and an object that keeps the memory alive.
 template <class... Access>
-nb::tuple import_dlpack(std::string_view name, nb::handle producer) {
+nb::typed<nb::tuple, TensorDesc, uintptr_t, nb::object> import_dlpack(std::string_view name,
+                                                                      nb::handle producer) {
   using Array = nb::ndarray<nb::device::cpu, Access...>;
   Array array;
   // With conversion, nanobind would give a copy of an array that it cannot take as it is.

@@ -4,7 +4,7 @@
 
 #include <cstdint>
 
-#include "cpu/simd/target.h"
+#include "cpu/simd/matrix.h"
 #include "cpu/window/tile.h"
 
 POOLKIT_SIMD_BEGIN
@@ -15,6 +15,36 @@ struct TileLayout {
   const Strides& strides;
   Lanes lanes;
 };
+
+/// Calls visit(matrix, offset in scratch, pitch there) for as few and as wide matrices as cover a
+/// tile.
+template <class Visit>
+void for_each_matrix(const Tile& tile, const TileLayout& layout, const Strides& scratch,
+                     const Visit& visit) {
+  const Strides& strides = layout.strides;
+  Triple extent = tile.extent(layout.lanes);
+  Triple step = in_memory_order(layout.lanes, strides.c, strides.h, strides.w);
+  Triple pitch = in_memory_order(layout.lanes, scratch.c, scratch.h, scratch.w);
+  // Joins the axis outside `axis` to it, if it carries on from it on both sides.
+  const auto join = [&](int axis) {
+    const int outer = axis - 1;
+    if (extent[outer] > 1 &&
+        (step[outer] != extent[axis] * step[axis] || pitch[outer] != extent[axis] * pitch[axis])) {
+      return;
+    }
+    extent[axis] *= extent[outer];
+    extent[outer] = extent[0];
+    extent[0] = 1;
+    step[outer] = step[0];
+    pitch[outer] = pitch[0];
+  };
+  join(2);
+  join(extent[0] == 1 ? 2 : 1);
+  for (int64_t i = 0; i < extent[0]; ++i) {
+    const int64_t offset = tile.offset_in(strides) + i * step[0];
+    visit({layout.dtype, offset, extent[1], extent[2], step[1], step[2]}, i * pitch[0], pitch[1]);
+  }
+}
 
 void load_tile(const void* tensor, const TileLayout& layout, const Tile& tile, float* scratch,
                const Strides& scratch_strides);

@@ -1,7 +1,10 @@
 // Each operator's calls as trials.
 #pragma once
 
+#include "poolkit/adaptive_pool.h"
+#include "poolkit/avg_pool.h"
 #include "poolkit/max_pool.h"
+#include "poolkit/max_unpool.h"
 #include "poolkit/roi_align.h"
 #include "poolkit/roi_pool.h"
 #include "support/trial.h"
@@ -9,18 +12,19 @@
 namespace poolkit::test {
 
 /// `results` are the maxima, and then their indices if the options ask for any.
-inline Trial max_pool_trial(const MaxPoolOptions& options, const TestTensor& x,
-                            const Descs& results) {
+template <class Forward = MaxPoolPlan, class Options = MaxPoolOptions>
+Trial max_pool_trial(const Options& options, const TestTensor& x, const Descs& results) {
   const auto plan = [=](const Descs& at, Implementation how) {
-    return MaxPoolPlan(at[0], on(how, options), at[1], optional(at, 2));
+    return Forward(at[0], on(how, options), at[1], optional(at, 2));
   };
   return {plan, {x}, results};
 }
 
-inline Trial max_pool_backward_trial(const MaxPoolOptions& options, const TestTensor& grad_output,
-                                     const TestTensor& indices, const TensorDesc& grad_input) {
+template <class Backward = MaxPoolBackwardPlan, class Options = MaxPoolOptions>
+Trial max_pool_backward_trial(const Options& options, const TestTensor& grad_output,
+                              const TestTensor& indices, const TensorDesc& grad_input) {
   const auto plan = [=](const Descs& at, Implementation how) {
-    return MaxPoolBackwardPlan(at[0], at[1], at[2], on(how, options));
+    return Backward(at[0], at[1], at[2], on(how, options));
   };
   return {plan, {grad_output, indices}, {grad_input}};
 }
@@ -31,6 +35,33 @@ inline Trial max_pool3d_grad_trial(const MaxPoolOptions& options, const TestTens
     return MaxPool3dGradPlan(at[0], at[1], on(how, options), at[2]);
   };
   return {plan, {x, grad_output}, {grad_input}};
+}
+
+template <class Forward, class Options>
+Trial average_trial(const Options& options, const TestTensor& x, const TensorDesc& out) {
+  const auto plan = [=](const Descs& at, Implementation how) {
+    return Forward(at[0], on(how, options), at[1]);
+  };
+  return {plan, {x}, {out}};
+}
+
+template <class Backward, class Options>
+Trial average_backward_trial(const Options& options, const TestTensor& grad_output,
+                             const TensorDesc& grad_input) {
+  const auto plan = [=](const Descs& at, Implementation how) {
+    return Backward(at[0], at[1], on(how, options));
+  };
+  return {plan, {grad_output}, {grad_input}};
+}
+
+/// Of MaxUnpoolPlan or of its gradient.
+template <class Either>
+Trial unpool_trial(const MaxUnpoolOptions& options, const TestTensor& from,
+                   const TestTensor& indices, const TensorDesc& to) {
+  const auto plan = [=](const Descs& at, Implementation how) {
+    return Either(at[0], at[1], on(how, options), at[2]);
+  };
+  return {plan, {from, indices}, {to}};
 }
 
 inline Trial roi_pool_trial(RoiPoolOptions options, const TestTensor& x, const TestTensor& boxes,

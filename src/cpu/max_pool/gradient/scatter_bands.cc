@@ -26,8 +26,7 @@ bool can_sum_in_place(const GradientTensors& tensors, Lanes lanes, int64_t chann
   const Windows& windows = tensors.windows;
   const Strides& strides = tensors.grad_input;
   return tensors.dtype == DType::kFloat32 && is_contiguous(lanes, strides) && strides.c > 0 &&
-         strides.w > 0 && (windows.h.in == 1 || strides.h == windows.w.in * strides.w) &&
-         (windows.d.in == 1 || strides.d == windows.h.in * windows.w.in * strides.w) &&
+         strides.w > 0 && strides.is_one_run(windows.d.in, windows.h.in, windows.w.in) &&
          (channels - 1) * strides.c + (windows.in_plane() - 1) * strides.w <= INT32_MAX;
 }
 

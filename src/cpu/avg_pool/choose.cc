@@ -1,0 +1,26 @@
+// The kernels of average pooling, fixed or adaptive, and of its gradient.
+#include "cpu/choose.h"
+
+#include "core/element.h"
+#include "cpu/avg_pool/global.h"
+#include "cpu/avg_pool/pairwise.h"
+#include "cpu/avg_pool/scan_order.h"
+
+namespace poolkit::cpu::POOLKIT_TARGET {
+
+template <>
+KernelChoice<AvgPoolProblem> choose(const AvgPoolProblem& problem) {
+  if (!widens_to_float32(problem.dtype) || problem.spans.cells().count() == 0) return {};
+  using RowLanes = ScanOrder</*kAlongRows=*/true>;
+  using ChannelLanes = ScanOrder</*kAlongRows=*/false>;
+  return first_to_accept(
+      problem,
+      {
+          kernel_of<GlobalAverage>(POOLKIT_KERNEL_NAME("global"), GlobalAverage::accepts),
+          kernel_of<RowLanes>(POOLKIT_KERNEL_NAME("row_lanes"), RowLanes::accepts),
+          kernel_of<ChannelLanes>(POOLKIT_KERNEL_NAME("channel_lanes"), ChannelLanes::accepts),
+          kernel_of<Pairwise, AvgPoolProblem>(POOLKIT_KERNEL_NAME("pairwise")),
+      });
+}
+
+}  // namespace poolkit::cpu::POOLKIT_TARGET

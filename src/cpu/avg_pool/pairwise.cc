@@ -1,0 +1,213 @@
+#include "cpu/avg_pool/pairwise.h"
+
+#include <algorithm>
+
+#include "cpu/avg_pool/pairwise_sums.h"
+
+namespace poolkit::cpu::POOLKIT_TARGET {
+namespace {
+
+// Empirical: the floats of each of a tile's buffers, and those that a tile of small planes reads.
+constexpr int64_t kBufferFloats = 32 << 10;
+constexpr int64_t kSmallTileFloats = 8 << 10;
+
+int64_t real_reach(const SpanAxis& axis, int64_t results) {
+  return std::min(axis.reach(results), axis.cells());
+}
+
+int64_t most_terms(const SpanAxis& axis) { return std::min(axis.longest(), axis.cells()); }
+
+// The most results, up to `total`, for which fits(results) holds; at least one.
+template <class Fits>
+int64_t most_that(int64_t total, const Fits& fits) {
+  int64_t count = total;
+  while (count > 1 && !fits(count)) count = ceil_div(count, 2);
+  return count;
+}
+
+}  // namespace
+
+// A tile. Channels are its planes, or else the floats of its pixels.
+struct Pairwise::Work {
+  const void* tensor;
+  int slot;
+  Tile tile;
+  int64_t planes, pixel;
+  Range columns;  // Of the cells in a line.
+  const Span *row_spans, *column_spans;
+
+  int64_t line_floats() const { return columns.size() * pixel; }
+};
+
+Pairwise::Pairwise(const AvgPoolProblem& problem, int slots, Arena& arena)
+    : problem_(problem),
+      sizes_(sizes_of(problem.spans)),
+      slots_(useful_slots(sizes_, slots)),
+      lanes_(lanes_for(sizes_, problem.from)),
+      shape_(choose_shape()),
+      stretch_(choose_stretch()),
+      rows_per_copy_(most_terms(problem.spans.d) == 1
+                         ? stretch_.rows
+                         : most_that(stretch_.rows,
+                                     [&](int64_t rows) {
+                                       return rows * most_terms(problem.spans.d) <=
+                                              kBufferFloats /
+                                                  (stretch_.channels * stretch_.columns);
+                                     })),
+      addends_(problem, lanes_, {stretch_.channels, rows_per_copy_, stretch_.columns},
+               most_terms(problem.spans.d), shape_, slots_, arena),
+      rows_(shape_.rows, slots_, arena),
+      columns_(shape_.columns, slots_, arena) {
+  const auto& [batch, channels, d, h, w] = problem.spans;
+  slice_ = arena.take_per_slot<float>(slots_, most_terms(d) > 1 ? stretch_.size() : 0);
+  lines_ = arena.take_per_slot<float>(
+      slots_, shape_.channels * shape_.rows * real_reach(w, shape_.columns) + kLanes);
+  sums_ = arena.take_per_slot<float>(slots_, shape_.size());
+  scratch_ = arena.take_per_slot<float>(
+      slots_, pairwise_scratch(std::max({most_terms(d), most_terms(h), most_terms(w)})));
+}
+
+TileShape Pairwise::choose_shape() const {
+  const auto& [batch, channels, d, h, w] = problem_.spans;
+  const int64_t slices = batch * d.results();
+  // Neighbouring tiles both sum the columns that they share, so a line is several spans long.
+  const int64_t least_line = std::min(4 * w.reach(1), w.cells());
+  TileShape shape;
+  if (lanes_ == Lanes::kChannels) {
+    const int64_t share = ceil_div(channels, ceil_div(slots_, slices * h.results()));
+    shape.channels =
+        even_channels(channels, std::min(std::max(kBufferFloats / least_line, kLanes), share));
+  }
+  const auto floats = [&](int64_t rows, int64_t columns) {
+    return shape.channels * rows * std::max(real_reach(w, columns), columns);
+  };
+  shape.columns = most_that(w.results(), [&](int64_t columns) {
+    return floats(1, columns) <= kBufferFloats / 8 ||
+           (real_reach(w, columns) <= least_line && columns <= std::max(least_line, kLanes));
+  });
+  const int64_t bands = ceil_div(slots_, slices * ceil_div(channels, shape.channels));
+  shape.rows = most_that(ceil_div(h.results(), bands), [&](int64_t rows) {
+    return floats(rows, shape.columns) <= kBufferFloats &&
+           (h.reach(rows) <= 2 * h.reach(1) || real_reach(h, rows) <= 256);
+  });
+  if (lanes_ == Lanes::kRow) {
+    const int64_t plane = std::max(cells_under(problem_.spans, shape), shape.size());
+    shape.channels = std::clamp<int64_t>(kSmallTileFloats / plane, 1, channels);
+  }
+  return shape;
+}
+
+TileShape Pairwise::choose_stretch() const {
+  const auto& [batch, channels, d, h, w] = problem_.spans;
+  const int64_t rows = real_reach(h, shape_.rows);
+  const int64_t columns = real_reach(w, shape_.columns);
+  const int64_t column_floats = shape_.channels * std::max(rows, most_terms(d));
+  const int64_t least = lanes_ == Lanes::kRow ? kLanes : ceil_div(kLanes, shape_.channels);
+  return {shape_.channels, rows,
+          std::min(round_up(std::max(kBufferFloats / column_floats, least), least), columns)};
+}
+
+void Pairwise::run(const AvgPoolProblem::Data& data, const RunContext& context) const {
+  const Spans& spans = problem_.spans;
+  TileGrid(sizes_, lanes_, shape_)
+      .for_each(context.executor, slots_, [&](const Tile& tile, int slot) {
+        const int64_t pixel = lanes_ == Lanes::kRow ? 1 : tile.channels.size();
+        const Work work{data.from,
+                        slot,
+                        tile,
+                        tile.channels.size() / pixel,
+                        pixel,
+                        spans.w.hull(tile.columns),
+                        rows_.of(slot, spans.h, tile.rows),
+                        columns_.of(slot, spans.w, tile.columns)};
+        const Span slices = spans.d.span(tile.depth);
+        for (int64_t left = work.columns.begin; left < work.columns.end; left += stretch_.columns) {
+          sum_height(work,
+                     {tile.image, tile.channels, slices.first, spans.h.hull(tile.rows),
+                      intersection({left, left + stretch_.columns}, work.columns)},
+                     slices.count);
+        }
+        float* const sums = sums_[slot];
+        for (int64_t i = 0; i < work.planes * tile.rows.size(); ++i) {
+          sum_width(work, lines_[slot] + i * work.line_floats(),
+                    sums + i * tile.columns.size() * pixel);
+        }
+        std::for_each_n(sums, tile.size(), [](float& sum) { sum = 0 + sum; });  // Never -0.
+        if (!problem_.is_gradient)
+          addends_.divisors().divide(slot, tile, lanes_, sums, tile.dense_strides(lanes_));
+        store_tile(sums, tile, {problem_.dtype, problem_.to, lanes_}, data.to);
+      });
+}
+
+namespace {
+
+// Calls visit(first column, floats) for each contiguous run of some columns of a row.
+template <class Visit>
+void for_each_run(Range columns, int64_t pixel, const Strides& strides, const Visit& visit) {
+  const int64_t count = strides.w == pixel ? columns.size() : 1;
+  for (int64_t x = columns.begin; x < columns.end; x += count) visit(x, count * pixel);
+}
+
+}  // namespace
+
+Cells Pairwise::sum_depth(const Work& work, const Tile& cells, int64_t slices) const {
+  if (most_terms(problem_.spans.d) == 1)
+    return addends_.of(work.tensor, work.slot, cells, slices, cells.columns, /*may_stay=*/true);
+  const Strides dense = cells.dense_strides(lanes_);
+  const Cells slice{slice_[work.slot], -dense.cell(cells.rows.begin, cells.columns.begin), dense};
+  for (int64_t top = cells.rows.begin; top < cells.rows.end; top += rows_per_copy_) {
+    Tile part = cells;
+    part.rows = intersection({top, top + rows_per_copy_}, cells.rows);
+    const Cells from =
+        addends_.of(work.tensor, work.slot, part, slices, part.columns, /*may_stay=*/true);
+    const int64_t joined =
+        from.strides.h == dense.h && from.strides.w == dense.w ? part.rows.size() : 1;
+    for (int64_t plane = 0; plane < work.planes; ++plane) {
+      for (int64_t y = top; y < part.rows.end; y += joined) {
+        for_each_run(cells.columns, work.pixel, from.strides, [&](int64_t x, int64_t floats) {
+          sum_lines(from.base + from.offset(plane, y, x), from.strides.d, slices, joined * floats,
+                    slice_[work.slot] + slice.offset(plane, y, x), scratch_[work.slot]);
+        });
+      }
+    }
+  }
+  return slice;
+}
+
+void Pairwise::sum_height(const Work& work, const Tile& cells, int64_t slices) const {
+  const Cells from = sum_depth(work, cells, slices);
+  const int64_t pitch = problem_.spans.h.step() * from.strides.h;
+  float* line = lines_[work.slot];
+  for (int64_t plane = 0; plane < work.planes; ++plane) {
+    for (int64_t y = 0; y < work.tile.rows.size(); ++y, line += work.line_floats()) {
+      const Span rows = slices > 0 ? work.row_spans[y] : Span{};
+      for_each_run(cells.columns, work.pixel, from.strides, [&](int64_t x, int64_t floats) {
+        sum_lines(from.base + (rows.count > 0 ? from.offset(plane, rows.first, x) : 0), pitch,
+                  rows.count, floats, line + (x - work.columns.begin) * work.pixel,
+                  scratch_[work.slot]);
+      });
+    }
+  }
+}
+
+// Results whose spans slide by one cell are summed together.
+void Pairwise::sum_width(const Work& work, const float* line, float* sums) const {
+  const int64_t pitch = problem_.spans.w.step() * work.pixel;
+  const Span* const spans = work.column_spans;
+  for (int64_t x = 0, count = 1; x < work.tile.columns.size(); x += count) {
+    const auto slides = [&](int64_t i) {
+      return spans[x + i].first == spans[x].first + i && spans[x + i].count == spans[x].count;
+    };
+    for (count = 1; x + count < work.tile.columns.size() && slides(count);) ++count;
+    const float* const first =
+        line + (spans[x].count > 0 ? (spans[x].first - work.columns.begin) * work.pixel : 0);
+    if (count == 1 && pitch == 1) {
+      sums[x] = sum_run(first, spans[x].count);
+    } else {
+      sum_lines(first, pitch, spans[x].count, count * work.pixel, sums + x * work.pixel,
+                scratch_[work.slot]);
+    }
+  }
+}
+
+}  // namespace poolkit::cpu::POOLKIT_TARGET

@@ -1,0 +1,39 @@
+// Sums of many terms, an axis at a time. A tile's depth and height are summed a stretch of columns
+// at a time, into a line for each row of results; each line is then summed along its width.
+#pragma once
+
+#include <cstdint>
+
+#include "cpu/avg_pool/addends.h"
+#include "poolkit/plan.h"
+
+namespace poolkit::cpu::POOLKIT_TARGET {
+
+class Pairwise {
+ public:
+  Pairwise(const AvgPoolProblem& problem, int slots, Arena& arena);
+
+  void run(const AvgPoolProblem::Data& data, const RunContext& context) const;
+
+ private:
+  struct Work;
+
+  TileShape choose_shape() const;
+  TileShape choose_stretch() const;
+  Cells sum_depth(const Work& work, const Tile& cells, int64_t slices) const;
+  void sum_height(const Work& work, const Tile& cells, int64_t slices) const;
+  void sum_width(const Work& work, const float* line, float* sums) const;
+
+  const AvgPoolProblem& problem_;
+  Windows sizes_;
+  int slots_;
+  Lanes lanes_;
+  /// Of results, and of the cells that are in hand at once.
+  TileShape shape_, stretch_;
+  int64_t rows_per_copy_;
+  Addends addends_;
+  SpanTables rows_, columns_;
+  PerSlot<float> slice_, lines_, sums_, scratch_;
+};
+
+}  // namespace poolkit::cpu::POOLKIT_TARGET

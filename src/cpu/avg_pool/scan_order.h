@@ -1,0 +1,70 @@
+// The frame of sums in scan order. Each lane does the reference's additions, so lanes can run
+// across any results that have their terms alike.
+#pragma once
+
+#include <cstdint>
+
+#include "cpu/avg_pool/addends.h"
+#include "poolkit/plan.h"
+
+namespace poolkit::cpu::POOLKIT_TARGET {
+
+/// A tile, as the loops see it.
+struct ScanJob {
+  Tile tile;
+  Cells from;
+  int64_t slices;
+  const Span *rows, *columns;
+  /// From one term to the next, in floats.
+  int64_t row_pitch, column_pitch;
+  Divisors divisors;
+  float* to;  ///< The tile's first result.
+  Strides to_strides;
+};
+
+/// Lanes across channels, for any spans. With fewer than a vector of them, both sides are scratch.
+void sum_channel_lanes(const ScanJob& job);
+
+/// Lanes along a row, whose windows have stride 1 or 2 and see zeros for padding. `pixel` is 1, or
+/// the channels of a dense channels-last row with stride 1. If a row is shorter than
+/// row_step(), both sides are scratch.
+void sum_row_lanes(const ScanJob& job, const SpanAxis& w, bool is_gradient, int64_t pixel);
+
+/// The terms of a result along such a row, padding included.
+inline Span padded_span(const SpanAxis& axis, bool is_gradient, int64_t result) {
+  const WindowAxis& w = axis.windows();
+  if (!is_gradient) return {w.cell(result, 0), w.kernel};
+  const int64_t shift = w.stride - 1;  // Halves, rounding down.
+  const int64_t first = (result + w.pad - w.span() + w.stride) >> shift;
+  return {first, w.stride == 1 ? w.kernel : ((result + w.pad) >> shift) - first + 1};
+}
+
+/// The results that one step along a row makes.
+inline int64_t row_step(const SpanAxis& w, bool is_gradient) {
+  return is_gradient ? w.windows().stride * kLanes : kLanes;
+}
+
+template <bool kAlongRows>
+class ScanOrder {
+ public:
+  static bool accepts(const AvgPoolProblem& problem);
+
+  ScanOrder(const AvgPoolProblem& problem, int slots, Arena& arena);
+
+  void run(const AvgPoolProblem::Data& data, const RunContext& context) const;
+
+ private:
+  TileShape copied_cells() const;
+  void sum_tile(const AvgPoolProblem::Data& data, const Tile& tile, int slot) const;
+
+  const AvgPoolProblem& problem_;
+  Windows sizes_;
+  int slots_;
+  Lanes lanes_;
+  TileShape shape_;
+  Addends addends_;
+  SpanTables rows_, columns_;
+  PerSlot<float> sums_;
+};
+
+}  // namespace poolkit::cpu::POOLKIT_TARGET

@@ -1,0 +1,255 @@
+// The tuned kernels of averages, adaptive maxima and unpooling, against the reference.
+#include <gtest/gtest.h>
+
+#include <algorithm>
+#include <map>
+#include <string>
+#include <vector>
+
+#include "support/calls.h"
+#include "support/harness.h"
+#include "support/random.h"
+
+namespace poolkit::test {
+namespace {
+
+class SpanKernels : public testing::Test {
+ protected:
+  void SetUp() override {
+    if (simd_targets().size() == 1) GTEST_SKIP() << "There is no SIMD target.";
+  }
+
+  // About `elements` of them, or fewer.
+  Dims random_shape(int rank, int64_t elements) {
+    std::vector<int64_t> shape(rank + 2);
+    shape[0] = random_.integer(1, 2);
+    shape[1] = random_.chance(0.4) ? random_.integer(1, 5) : random_.size_near_vector(128);
+    int64_t room = std::max<int64_t>(elements / (shape[0] * shape[1]), 1);
+    for (int axis = rank + 1; axis >= 2; --axis) {
+      const int64_t size =
+          random_.chance(0.5) ? random_.size_near_vector() : random_.integer(1, 40);
+      shape[axis] = axis == 2 && elements > 10'000 ? room : std::min(size, room);
+      room /= shape[axis];
+    }
+    return Dims(shape);
+  }
+
+  AvgPoolOptions random_windows(const Dims& shape, int64_t longest) {
+    std::vector<int64_t> kernel, stride, dilation, before, after;
+    for (int axis = 2; axis < shape.size(); ++axis) {
+      kernel.push_back(random_.integer(longest > 9 ? longest / 2 : 1, longest));
+      stride.push_back(random_.pick<int64_t>({1, 1, 1, 2, 2, 3, 6, kernel.back()}));
+      dilation.push_back(random_.pick({1, 1, 1, 1, 2, 3, 4}));
+      const int64_t span = (kernel.back() - 1) * dilation.back() + 1;
+      before.push_back(
+          random_.pick<int64_t>({0, 0, span / 2, span / 2, random_.integer(0, span + 1)}));
+      after.push_back(std::max(random_.pick<int64_t>({before.back(), 0, 2}),
+                               span - shape[axis] - before.back()));
+    }
+    return {.kernel_size = Dims(kernel),
+            .stride = Dims(stride),
+            .pad_before = Dims(before),
+            .pad_after = Dims(after),
+            .dilation = Dims(dilation),
+            .ceil_mode = random_.chance(0.3),
+            .count_include_pad = random_.chance(0.5),
+            .divisor_override =
+                random_.chance(0.15) ? std::optional(random_.pick({-3, 1, 7})) : std::nullopt};
+  }
+
+  AdaptivePoolOptions random_bins(const Dims& shape) {
+    std::vector<int64_t> sizes;
+    const bool is_global = random_.chance(0.2);
+    for (int axis = 2; axis < shape.size(); ++axis) {
+      const int64_t in = shape[axis];
+      sizes.push_back(
+          is_global ? 1 : random_.pick<int64_t>({1, 2, 3, 7, kKeepAxis, in / 2 + 1, in + in / 3}));
+    }
+    return {Dims(sizes)};
+  }
+
+  void choose_storage() {
+    dtype_ = random_.chance(0.6) ? DType::kFloat32 : random_.tuned_dtype();
+    layout_ = random_.layout();
+  }
+  // Mostly in the chosen layout.
+  TensorDesc desc(const Dims& shape, std::optional<DType> dtype = {}) {
+    return describe(dtype.value_or(dtype_), shape,
+                    random_.chance(0.85) ? layout_ : random_.layout());
+  }
+  TestTensor tensor(const Dims& shape) {
+    return random_.tensor(desc(shape),
+                          random_.chance(0.15) ? Contents::kSpecials : Contents::kNormal);
+  }
+
+  void count(const Trial& trial) {
+    const std::string name = check(trial);
+    ++served_[name.substr(name.find('/') + 1)];
+  }
+
+  template <class Forward, class Backward, class Options>
+  void check_average(const Dims& shape, const Options& options) {
+    const Dims pooled = Forward(describe(DType::kFloat32, shape), options).output().shape;
+    SCOPED_TRACE(testing::Message() << shape << " to " << pooled);
+    count(average_trial<Forward>(options, tensor(shape), desc(pooled)));
+    count(average_backward_trial<Backward>(options, tensor(pooled), desc(shape)));
+  }
+
+  void check_windows(const Dims& shape, const AvgPoolOptions& options) {
+    SCOPED_TRACE(testing::Message()
+                 << "kernel " << options.kernel_size << ", stride " << options.stride << ", pads "
+                 << options.pad_before << options.pad_after << ", dilation " << options.dilation);
+    check_average<AvgPoolPlan, AvgPoolBackwardPlan>(shape, options);
+  }
+
+  void check_bins(const Dims& shape, AdaptivePoolOptions options) {
+    check_average<AdaptiveAvgPoolPlan, AdaptiveAvgPoolBackwardPlan>(shape, options);
+    const TestTensor x =
+        random_.tensor(desc(shape), random_.pick({Contents::kTies, Contents::kSpecials}));
+    const Dims pooled = AdaptiveMaxPoolPlan(x.desc(), options).output().shape;
+    Trial values = max_pool_trial<AdaptiveMaxPoolPlan>(options, x, {desc(pooled)});
+    options.return_indices = true;
+    Trial indexed =
+        max_pool_trial<AdaptiveMaxPoolPlan>(options, x, {desc(pooled), desc(pooled, index_type())});
+    Trial backward = max_pool_backward_trial<AdaptiveMaxPoolBackwardPlan>(
+        options, tensor(pooled), reference_results(indexed)[1], desc(shape));
+    // Plain windows on scattered cells, and planes with gaps, have no tuned kernel.
+    values.may_fall_to_reference = indexed.may_fall_to_reference =
+        x.desc() == describe(dtype_, shape, Layout::kScattered);
+    backward.may_fall_to_reference = true;
+    for (const Trial& trial : {values, indexed, backward}) count(trial);
+  }
+
+  DType index_type() { return random_.pick({DType::kInt32, DType::kInt64}); }
+
+  // Calls body(shape) for random problems of one to three axes.
+  template <class Body>
+  void for_each_shape(int count, int64_t elements, const Body& body) {
+    for (int i = 0; i < count && !HasFailure(); ++i) {
+      SCOPED_TRACE(i);
+      choose_storage();
+      body(random_shape(random_.pick({1, 2, 2, 2, 3}), elements));
+    }
+  }
+
+  Random random_{1};
+  DType dtype_ = DType::kFloat32;
+  Layout layout_ = Layout::kPlanar;
+  std::map<std::string, int> served_;
+};
+
+TEST_F(SpanKernels, SmallWindows) {
+  for_each_shape(500, 3000, [&](const Dims& shape) {
+    check_windows(shape, random_windows(shape, random_.pick({2, 3, 3, 6})));
+  });
+  EXPECT_GT(served_["row_lanes"], 100);
+  EXPECT_GT(served_["channel_lanes"], 100);
+}
+
+// Rows that share their loads, and the two phases of a gradient of stride 2, at every width.
+TEST_F(SpanKernels, SquareWindowsOnRowsOfEveryWidth) {
+  for (int64_t width = 1; width <= 70 && !HasFailure(); ++width) {
+    for (const int64_t stride : {1, 2}) {
+      choose_storage();
+      const int64_t size = random_.integer(2, 5);
+      const int64_t pad = width < size ? size / 2 : random_.pick<int64_t>({0, size / 2});
+      check_windows({1, random_.integer(1, 3), 13, width}, {.kernel_size = {size, size},
+                                                            .stride = {stride},
+                                                            .pad_before = {pad},
+                                                            .ceil_mode = random_.chance(0.3),
+                                                            .count_include_pad = false});
+    }
+  }
+  EXPECT_GT(served_["row_lanes"], 200);
+}
+
+TEST_F(SpanKernels, LargeWindows) {
+  for_each_shape(90, 4000, [&](const Dims& shape) {
+    const int rank = shape.size() - 2;
+    check_windows(shape, random_windows(shape, rank == 1 ? 600 : rank == 2 ? 40 : 12));
+  });
+  EXPECT_GT(served_["pairwise"], 50);
+}
+
+TEST_F(SpanKernels, Bins) {
+  for_each_shape(300, 5000, [&](const Dims& shape) { check_bins(shape, random_bins(shape)); });
+  for (const char* name : {"global", "pairwise", "channel_lanes", "scatter", "widened_scatter"})
+    EXPECT_GT(served_[name], 10) << name;
+}
+
+TEST_F(SpanKernels, ManyTilesAndThreads) {
+  for_each_shape(12, 120'000, [&](const Dims& shape) {
+    check_windows(shape, random_windows(shape, random_.pick({3, 3, shape.size() == 4 ? 24 : 8})));
+    check_bins(shape, random_bins(shape));
+  });
+}
+
+// More cells than are in hand at once: along the width, the height and the depth.
+TEST_F(SpanKernels, HugeBins) {
+  for (const Dims& shape :
+       {Dims{1, 1, 3, 50'000}, Dims{1, 2, 2500, 33}, Dims{1, 1, 700, 9, 20}, Dims{1, 70, 3, 700}}) {
+    for (const Layout layout : {Layout::kPlanar, Layout::kChannelsLast}) {
+      dtype_ = random_.pick({DType::kFloat32, DType::kFloat16});
+      layout_ = layout;
+      check_bins(shape, {shape.size() == 4 ? Dims{2, 3} : Dims{1, 2, 3}});
+    }
+  }
+}
+
+TEST_F(SpanKernels, UnpoolingWithRepeatedIndices) {
+  const auto check_shape = [&](const Dims& shape) {
+    MaxUnpoolOptions options{.kernel_size = shape.size() == 3   ? Dims{2}
+                                            : shape.size() == 4 ? Dims{1, 2}
+                                                                : Dims{2, 1, 1}};
+    const TestTensor indices(desc(shape, index_type()));
+    const Dims whole = MaxUnpoolPlan(desc(shape), indices.desc(), options).output().shape;
+    const int64_t cells = desc(whole).element_count() / (whole[0] * whole[1]);
+    indices.generate([&] { return static_cast<double>(random_.integer(0, cells - 1)); });
+    std::vector trials{
+        unpool_trial<MaxUnpoolBackwardPlan>(options, tensor(whole), indices, desc(shape))};
+    if (random_.chance(0.3)) dtype_ = random_.pick({DType::kInt8, DType::kInt64, DType::kFloat64});
+    trials.push_back(unpool_trial<MaxUnpoolPlan>(
+        options, random_.tensor(desc(shape), Contents::kTies), indices, desc(whole)));
+    for (Trial& trial : trials) {
+      trial.may_fall_to_reference = true;  // For planes with gaps.
+      count(trial);
+    }
+  };
+  for_each_shape(80, 2000, check_shape);
+  for_each_shape(6, 60'000, check_shape);
+  EXPECT_GT(served_["scatter"], 40);
+  EXPECT_GT(served_["gather"], 40);
+}
+
+TEST(SpanWorkspace, IsUnderAMebibyteAThread) {
+  const auto expect_small = [](const Plan& plan) {
+    EXPECT_NE(plan.kernel_name(), "reference");
+    EXPECT_LT(plan.workspace_size({}), 1U << 20) << plan.kernel_name();
+  };
+  for_each_target([&] {
+    for (const Layout layout : {Layout::kPlanar, Layout::kChannelsLast}) {
+      for (const Dims& shape :
+           {Dims{8, 2048, 1, 1000, 1000}, Dims{1, 3, 1, 5000, 5000}, Dims{2, 64, 200, 200, 200}}) {
+        const TensorDesc x = describe(DType::kFloat16, shape, layout);
+        for (const int64_t size : {2, 3, 6, 16, 31, 101}) {
+          SCOPED_TRACE(testing::Message() << x << ", " << size);
+          const int64_t depth = std::min(size, shape[2]);
+          for (const int64_t stride : {int64_t{1}, size}) {
+            const AvgPoolOptions windows{.kernel_size = {depth, size, size}, .stride = {stride}};
+            const AvgPoolPlan plan(x, windows);
+            expect_small(plan);
+            expect_small(AvgPoolBackwardPlan(plan.output(), x, windows));
+          }
+          const AdaptivePoolOptions bins{{depth, size, size}};
+          const AdaptiveAvgPoolPlan plan(x, bins);
+          expect_small(plan);
+          expect_small(AdaptiveAvgPoolBackwardPlan(plan.output(), x, bins));
+          expect_small(AdaptiveMaxPoolPlan(x, {{depth, size + 1, 7}, /*return_indices=*/true}));
+        }
+      }
+    }
+  });
+}
+
+}  // namespace
+}  // namespace poolkit::test
