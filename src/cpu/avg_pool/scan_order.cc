@@ -16,7 +16,7 @@ bool joins_pixels(const AvgPoolProblem& problem) {
   return is_channels_last(problem) && problem.spans.w.windows().stride == 1;
 }
 
-int64_t least_channels(const AvgPoolProblem& problem, bool along_rows) {
+int64_t usual_channels(const AvgPoolProblem& problem, bool along_rows) {
   const int64_t channels = problem.spans.channels;
   if (along_rows) return joins_pixels(problem) ? channels : 1;
   // Pixels are read in runs that the prefetcher can follow; planes are transposed into the cache.
@@ -46,7 +46,7 @@ ScanOrder<kAlongRows>::ScanOrder(const AvgPoolProblem& problem, int slots, Arena
       sizes_(sizes_of(problem.spans)),
       slots_(useful_slots(sizes_, slots)),
       lanes_(kAlongRows && !joins_pixels(problem) ? Lanes::kRow : Lanes::kChannels),
-      shape_(choose_span_tiles(problem.spans, least_channels(problem, kAlongRows), slots_)),
+      shape_(choose_span_tiles(problem.spans, usual_channels(problem, kAlongRows), slots_)),
       addends_(problem, lanes_, copied_cells(), problem.spans.d.longest(), shape_, slots_, arena),
       rows_(shape_.rows, slots_, arena),
       columns_(kAlongRows ? 0 : shape_.columns, slots_, arena),

@@ -28,7 +28,8 @@ class RoiAlignBackward {
     // The tables of a long axis take from the ring's share.
     const int64_t table_floats =
         TapTables::kBytesPerSample / 4 * (y_limits_.samples + x_limits_.samples);
-    const int64_t budget = std::min(kMapBudget, 3 * kMapBudget / 2 - table_floats);
+    const int64_t budget =
+        std::clamp(3 * kMapBudget / 2 - table_floats, kMapBudget / 8, kMapBudget);
     const int64_t row_floats = scratch_row_pitch(x_limits_.cells, width_);
     ring_floats_ = std::clamp<int64_t>(budget / row_floats, 1, y_limits_.cells) * row_floats;
     rings_ = arena.take_per_slot<float>(slots_, ring_floats_);
@@ -76,7 +77,7 @@ class RoiAlignBackward {
     int64_t width = block_width_for(channels, kRoiAlignBlock);
     while (width > kLanes && kWantedRows * columns * width > kMapBudget)
       width = round_up(width / 2, kLanes);
-    return 2 * columns * width > kMapBudget ? 1 : width;
+    return width;
   }
 
   // A low map has fewer bands than `count`, and the rest are empty.
@@ -106,7 +107,7 @@ class RoiAlignBackward {
 
   void sweep(const RoiAlignBackwardProblem::Data& data, int slot, int64_t map, Range rows,
              ChannelBlock block) const {
-    const BoxRun boxes = queue_.of_map(map);
+    BoxRun boxes = queue_.of_map(map);
     const BlockOfTensor target = block_of_map(regions_, map, block);
     const int64_t room =
         std::min(ring_floats_ / scratch_row_pitch(target.width, block.pitch()), kMostRingRows);
@@ -120,7 +121,10 @@ class RoiAlignBackward {
       const Range band{top, std::min(top + step, rows.end)};
       GradientRows sums(data.grad_maps[map / regions_.batch], is_zeroed, target, band,
                         {rings_[slot], touched_[slot], std::min({needed, room, band.size()})});
+      // The boxes come from the top down, so no band looks at all of them.
+      while (!boxes.empty() && boxes.front().footprint.rows.end <= top) boxes = boxes.subspan(1);
       for (const QueuedBox& box : boxes) {
+        if (box.footprint.rows.begin >= band.end) break;
         const Range touched = intersection(box.footprint.rows, band);
         if (touched.empty()) continue;
         sums.open(touched, box.footprint.columns);

@@ -10,8 +10,9 @@ constexpr int64_t kWidestTile = 4096;
 
 // The fewest results that share no more than half of their cells with the next tile.
 int64_t results_to_dilute(const SpanAxis& axis) {
+  const auto cost = [&](int64_t count) { return std::max(axis.reach(count), count); };
   int64_t count = 1;
-  while (count < axis.results() && 2 * axis.reach(2 * count) < 3 * axis.reach(count)) count *= 2;
+  while (count < axis.results() && 2 * cost(2 * count) < 3 * cost(count)) count *= 2;
   return std::min(count, axis.results());
 }
 
@@ -31,17 +32,20 @@ int64_t cells_under(const Spans& spans, const TileShape& shape) {
                         saturating_mul(rows, spans.w.reach(shape.columns)));
 }
 
-TileShape choose_span_tiles(const Spans& spans, int64_t least_channels, int slots) {
+TileShape choose_span_tiles(const Spans& spans, int64_t usual_channels, int slots) {
   const Point results = spans.results();
   const auto floats = [&](const TileShape& shape) {
     return std::max(cells_under(spans, shape), shape.size());
   };
-  TileShape shape{least_channels, results_to_dilute(spans.h),
+  TileShape shape{usual_channels, results_to_dilute(spans.h),
                   ceil_div(results.w, ceil_div(results.w, kWidestTile))};
   // Kernels take rows that overlap four at a time.
   if (shape.rows > 1) shape.rows = std::min(std::max<int64_t>(shape.rows, 8), results.h);
   while (floats(shape) > kMostTileFloats && shape.columns >= 2 * results_to_dilute(spans.w)) {
     shape.columns = ceil_div(shape.columns, 2);
+  }
+  while (floats(shape) > kMostTileFloats && shape.channels >= 2 * kLanes) {
+    shape.channels = round_up(shape.channels / 2, kLanes);
   }
 
   const int64_t whole =

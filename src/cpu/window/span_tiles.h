@@ -19,8 +19,9 @@ Windows sizes_of(const Spans& spans);
 /// The floats of the cells under a tile, padding included.
 int64_t cells_under(const Spans& spans, const TileShape& shape);
 
-/// Tiles of at least so many channels whose cells suit the cache, unless spans are too long for it.
-TileShape choose_span_tiles(const Spans& spans, int64_t least_channels, int slots);
+/// Tiles whose cells suit the cache, unless spans are too long for it. Fewer than two vectors of
+/// channels stay together.
+TileShape choose_span_tiles(const Spans& spans, int64_t usual_channels, int slots);
 
 /// Cuts channels into nearly equal blocks of whole vectors, of about `most` or fewer.
 inline int64_t even_channels(int64_t channels, int64_t most) {

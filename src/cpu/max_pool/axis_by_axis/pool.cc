@@ -55,10 +55,13 @@ struct AxisByAxisPool::Pass {
 
 bool AxisByAxisPool::accepts(const PoolInput& input, bool indexed) {
   const Windows& windows = input.windows;
-  int64_t reads = windows.out_plane();
+  int64_t taps = 1;
+  int64_t divisions = 0;  // In reads. They find the real taps of a window that always has padding.
   for (const WindowAxis& axis : {windows.d, windows.h, windows.w}) {
-    reads = saturating_mul(reads, std::min(axis.kernel, ceil_div(axis.in, axis.dilation)));
+    taps *= std::min(axis.kernel, ceil_div(axis.in, axis.dilation));
+    divisions += axis.span() > axis.in ? 4 : 0;
   }
+  const int64_t reads = saturating_mul(windows.out_plane(), taps + divisions);
   constexpr int64_t kSetUp = 1024;
   const int64_t ends = windows.in_plane() + windows.out_plane();
   return reads > ends + kSetUp && largest_plane(windows) / 8 <= ends &&

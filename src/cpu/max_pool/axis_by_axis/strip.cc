@@ -5,6 +5,7 @@
 #include "core/element.h"
 #include "cpu/simd/hints.h"
 #include "cpu/simd/maximum_rule.h"
+#include "cpu/window/tile.h"
 #include "geometry/maximum.h"
 
 POOLKIT_SIMD_BEGIN
@@ -58,24 +59,31 @@ class RunningMaxima {
   using DI = hn::RebindToSigned<D>;
   using Cell = hn::TFromD<DI>;
 
-  // One maximum of each line.
-  struct Row {
+  static constexpr int64_t kWidth = hn::MaxLanes(D());
+
+  struct Best {
+    hn::Vec<D> value;
+    hn::Vec<DI> cell;
+
+    HWY_INLINE Best or_else(Best later) const {
+      const auto wins = replaces(later.value, value);
+      return {hn::IfThenElse(wins, later.value, value),
+              hn::IfThenElse(hn::RebindMask(DI(), wins), later.cell, cell)};
+    }
+  };
+
+  // Rows of kPitch maxima, one for each line.
+  struct Rows {
     Lane* values;
     Cell* cells;
 
-    HWY_INLINE Row operator[](int64_t i) const { return {values + i * kPitch, cells + i * kPitch}; }
-
-    HWY_INLINE void take(Row earlier, Row later) const {
-      for (int64_t i = 0; i < kPitch; i += hn::MaxLanes(D())) {
-        const auto best = hn::LoadU(D(), earlier.values + i);
-        const auto value = hn::LoadU(D(), later.values + i);
-        const auto wins = replaces(value, best);
-        hn::StoreU(hn::IfThenElse(wins, value, best), D(), values + i);
-        if constexpr (!kIndexed) continue;
-        hn::StoreU(hn::IfThenElse(hn::RebindMask(DI(), wins), hn::LoadU(DI(), later.cells + i),
-                                  hn::LoadU(DI(), earlier.cells + i)),
-                   DI(), cells + i);
-      }
+    HWY_INLINE Best load(int64_t row, int64_t lane) const {
+      const int64_t at = row * kPitch + lane;
+      return {hn::LoadU(D(), values + at), kIndexed ? hn::LoadU(DI(), cells + at) : hn::Zero(DI())};
+    }
+    HWY_INLINE void store(int64_t row, int64_t lane, Best best) const {
+      hn::StoreU(best.value, D(), values + row * kPitch + lane);
+      if constexpr (kIndexed) hn::StoreU(best.cell, DI(), cells + row * kPitch + lane);
     }
   };
 
@@ -83,41 +91,38 @@ class RunningMaxima {
   static void pool(const Strip& strip) {
     const WindowAxis axis = strip.axis;
     auto* const lanes = reinterpret_cast<Lane*>(strip.scratch);
-    const Row to_end{lanes, reinterpret_cast<Cell*>(lanes + (kIndexed ? 2 * axis.in * kPitch : 0))};
-    const Row from_start = to_end[axis.in];
-    load_lines(strip.from, to_end.values, kPitch);
-    if constexpr (kIndexed) load_cells(strip.from_cells, to_end.cells);
-
-    // With dilation, a block interleaves that many sequences of taps.
-    const int64_t step = axis.dilation;
-    const int64_t block = axis.kernel * step;
+    // The cells, then the maxima from each to its block's end; and after those, from its start.
+    const Rows rows{lanes, reinterpret_cast<Cell*>(lanes + (kIndexed ? 2 * axis.in * kPitch : 0))};
+    load_lines(strip.from, rows.values, kPitch);
+    if constexpr (kIndexed) load_cells(strip.from_cells, rows.cells);
+    const int64_t block = axis.kernel * axis.dilation;
     for (int64_t begin = 0; begin < axis.in; begin += block) {
+      // With dilation, a block interleaves that many sequences of taps.
       const int64_t end = std::min(begin + block, axis.in);
-      for (int64_t i = begin; i < end; ++i) {
-        from_start[i].take(i - step < begin ? to_end[i] : from_start[i - step], to_end[i]);
+      for (int64_t first = begin; first < std::min(begin + axis.dilation, end); ++first) {
+        for (int64_t lane = 0; lane < kPitch; lane += kWidth)
+          run_both_ways(axis, rows, {first, end}, lane);
       }
-      for (int64_t i = end - step - 1; i >= begin; --i) to_end[i].take(to_end[i], to_end[i + step]);
     }
 
     constexpr int64_t kBatch = 64;
     Lane values[kBatch * kPitch];
     Cell cells[kBatch * kPitch];
+    const Best none{hn::Set(D(), lowest(strip.dtype)), hn::Set(DI(), -1)};
+    int64_t begin = 0;  // Of the block in which a window starts.
     for (int64_t done = 0; done < axis.out; done += kBatch) {
       const int64_t count = std::min(kBatch, axis.out - done);
       for (int64_t i = 0; i < count; ++i) {
-        const Row best = Row{values, cells}[i];
-        const Range taps = axis.taps(done + i);
-        if (taps.empty()) {
-          std::fill_n(best.values, kPitch, lowest(strip.dtype));
-          std::fill_n(best.cells, kPitch, -1);
-          continue;
-        }
+        const auto [first, end] = real_cells(axis, done + i);
+        while (first >= begin + block && first < end) begin += block;
         // A window that lies in one block holds its start or else its end.
-        const int64_t first = axis.cell(done + i, taps.begin);
-        const int64_t last = axis.cell(done + i, taps.end - 1);
-        const int64_t place = first % block;
-        const Row head = place < step ? from_start[last] : to_end[first];
-        best.take(head, place + last - first < block ? head : from_start[last]);
+        const int64_t from_start = axis.in + end - 1;
+        const int64_t head = first < begin + axis.dilation ? from_start : first;
+        const int64_t tail = end <= begin + block ? head : from_start;
+        for (int64_t lane = 0; lane < kPitch; lane += kWidth) {
+          Rows{values, cells}.store(
+              i, lane, first < end ? rows.load(head, lane).or_else(rows.load(tail, lane)) : none);
+        }
       }
       store_lines(values, kPitch, rows_of(strip.to, done, count));
       if constexpr (kIndexed) store_lines(cells, kPitch, rows_of(strip.to_cells, done, count));
@@ -125,6 +130,29 @@ class RunningMaxima {
   }
 
  private:
+  static HWY_INLINE void run_both_ways(const WindowAxis& axis, Rows rows, Range cells,
+                                       int64_t lane) {
+    int64_t i = cells.begin;
+    Best best = rows.load(i, lane);
+    for (; i < cells.end; i += axis.dilation) {
+      best = best.or_else(rows.load(i, lane));
+      rows.store(axis.in + i, lane, best);
+    }
+    best = rows.load(i -= axis.dilation, lane);
+    for (; i >= cells.begin; i -= axis.dilation) {
+      best = rows.load(i, lane).or_else(best);
+      rows.store(i, lane, best);
+    }
+  }
+
+  // From a window's first real cell to its last.
+  static HWY_INLINE Range real_cells(const WindowAxis& axis, int64_t window) {
+    if (axis.dilation == 1) return cells_under(axis, {window, window + 1});
+    const Range taps = axis.taps(window);
+    return taps.empty() ? Range{}
+                        : Range{axis.cell(window, taps.begin), axis.cell(window, taps.end - 1) + 1};
+  }
+
   static Lane lowest(DType dtype) {
     return with_any_type(dtype, []<class T>(T) { return static_cast<Lane>(kLowest<Wide<T>>); });
   }

@@ -77,7 +77,7 @@ TileNeeds needs_of(const PassPlan& plan, Purpose purpose) {
 
 bool SeparablePool::accepts(const PoolInput& input, Purpose purpose) {
   // Empirical. The depth is pooled tap by tap.
-  constexpr int64_t kMostSlicesPerStride = 16;
+  constexpr int64_t kMostSlicesPerStride = 32;
   const WindowAxis& d = input.windows.d;
   if (!widens_to_float32(input.dtype) ||
       std::min(d.kernel, d.in) > kMostSlicesPerStride * effective_stride(d))
