@@ -1,4 +1,4 @@
-"""Fast, bit-exact ROI and max pooling.
+"""Fast, bit-exact pooling of windows and regions.
 
 The functions here take NumPy arrays, PyTorch tensors and other DLPack producers, and return the
 kind that went in. A bad value raises ValueError and a bad type TypeError, before anything is
@@ -10,6 +10,28 @@ from types import ModuleType
 from typing import TYPE_CHECKING
 
 from poolkit import _native, cann, reference
+from poolkit._adaptive_pool import (
+    adaptive_avg_pool1d,
+    adaptive_avg_pool1d_backward,
+    adaptive_avg_pool2d,
+    adaptive_avg_pool2d_backward,
+    adaptive_avg_pool3d,
+    adaptive_avg_pool3d_backward,
+    adaptive_max_pool1d,
+    adaptive_max_pool1d_backward,
+    adaptive_max_pool2d,
+    adaptive_max_pool2d_backward,
+    adaptive_max_pool3d,
+    adaptive_max_pool3d_backward,
+)
+from poolkit._avg_pool import (
+    avg_pool1d,
+    avg_pool1d_backward,
+    avg_pool2d,
+    avg_pool2d_backward,
+    avg_pool3d,
+    avg_pool3d_backward,
+)
 from poolkit._call import Explanation, explain
 from poolkit._max_pool import (
     max_pool1d,
@@ -19,6 +41,14 @@ from poolkit._max_pool import (
     max_pool3d,
     max_pool3d_backward,
     max_pool3d_grad,
+)
+from poolkit._max_unpool import (
+    max_unpool1d,
+    max_unpool1d_backward,
+    max_unpool2d,
+    max_unpool2d_backward,
+    max_unpool3d,
+    max_unpool3d_backward,
 )
 from poolkit._roi import (
     multilevel_roi_align,
@@ -58,6 +88,24 @@ __version__ = _native.version()
 __all__ = [
     "Explanation",
     "__version__",
+    "adaptive_avg_pool1d",
+    "adaptive_avg_pool1d_backward",
+    "adaptive_avg_pool2d",
+    "adaptive_avg_pool2d_backward",
+    "adaptive_avg_pool3d",
+    "adaptive_avg_pool3d_backward",
+    "adaptive_max_pool1d",
+    "adaptive_max_pool1d_backward",
+    "adaptive_max_pool2d",
+    "adaptive_max_pool2d_backward",
+    "adaptive_max_pool3d",
+    "adaptive_max_pool3d_backward",
+    "avg_pool1d",
+    "avg_pool1d_backward",
+    "avg_pool2d",
+    "avg_pool2d_backward",
+    "avg_pool3d",
+    "avg_pool3d_backward",
     "cann",
     "explain",
     "get_num_threads",
@@ -69,6 +117,12 @@ __all__ = [
     "max_pool3d",
     "max_pool3d_backward",
     "max_pool3d_grad",
+    "max_unpool1d",
+    "max_unpool1d_backward",
+    "max_unpool2d",
+    "max_unpool2d_backward",
+    "max_unpool3d",
+    "max_unpool3d_backward",
     "multilevel_roi_align",
     "multilevel_roi_align_backward",
     "reference",

@@ -10,6 +10,8 @@ T = TypeVar("T")
 
 #: One integer for all axes, or one for each.
 Ints: TypeAlias = int | Sequence[int]
+#: The same, where None keeps an axis as it is.
+OutputSize: TypeAlias = int | Sequence[int | None] | None
 
 
 def integer(name: str, value: Any, bits: int = 64) -> int:
@@ -20,6 +22,10 @@ def integer(name: str, value: Any, bits: int = 64) -> int:
     if number.bit_length() >= bits:
         raise ValueError(f"{name} is {number}, but must fit {bits} bits")
     return number
+
+
+def optional_integer(name: str, value: Any) -> int | None:
+    return None if value is None else integer(name, value)
 
 
 def real(name: str, value: Any) -> float:

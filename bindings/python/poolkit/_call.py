@@ -102,6 +102,15 @@ def gradient_call(
     return Call(planner, inputs, given, [gradient])
 
 
+def pooling_gradient_call(
+    planner: Planner, inputs: Sequence[Operand], input_shape: Any, axes: int, out: Any
+) -> Call[Any]:
+    """The gradient of an operator that keeps its input's layout. grad_output is the first input."""
+    shape = each("input_shape", input_shape, integer)
+    gradient = inputs[0].desc.dense_like("input_shape", shape, len(shape) - axes - 1)
+    return gradient_call(planner, inputs, gradient, out)
+
+
 def _untraced(function: Function) -> Function:
     """torch.compile frees a tensor after its last use, even if its address is still needed."""
     hidden: list[Callable[..., Any]] = []

@@ -4,50 +4,24 @@ from collections.abc import Sequence
 from typing import Any, Literal, TypeAlias
 
 from poolkit import _native
-from poolkit._arguments import Ints, choice, each, flag, integer, integers, per_axis
+from poolkit._arguments import Ints, choice, flag
 from poolkit._arrays import borrow
-from poolkit._call import Array, Call, borrow_out, gradient_call, operator, operator_for_axes
+from poolkit._call import (
+    Array,
+    Call,
+    borrow_out,
+    operator,
+    operator_for_axes,
+    pooling_gradient_call,
+)
+from poolkit._windows import Padding, window_options
 
-Padding: TypeAlias = int | Sequence[Ints] | Literal["valid", "same", "same_lower"]
 IndexKind: TypeAlias = Literal["plane", "window", "tensor", "tensor_column_major"]
 
-_PADDINGS = {name: _native.Padding[name] for name in ("valid", "same", "same_lower")}
 _GRADIENT_KINDS = {name: _native.IndexKind[name] for name in ("plane", "window")}
 _INDEX_KINDS = _GRADIENT_KINDS | {
     name: _native.IndexKind[name] for name in ("tensor", "tensor_column_major")
 }
-
-
-def _before_and_after(name: str, pad: Any) -> tuple[int, int]:
-    sides = integers(name, pad)
-    if len(sides) not in (1, 2):
-        raise ValueError(f"{name} is {pad!r}, but must be an integer or a (before, after) pair")
-    return sides[0], sides[-1]
-
-
-def _options(
-    axes: int,
-    kernel_size: Ints,
-    stride: Ints | None,
-    padding: Padding,
-    dilation: Ints,
-    ceil_mode: bool,
-    indices: _native.IndexKind,
-) -> _native.MaxPool:
-    if isinstance(padding, str):
-        rule, pads = choice("padding", padding, _PADDINGS), []
-    else:
-        rule, pads = _native.Padding.explicit, per_axis("padding", padding, axes, _before_and_after)
-    return _native.MaxPool(
-        per_axis("kernel_size", kernel_size, axes, integer),
-        [] if stride is None else integers("stride", stride),
-        [before for before, _ in pads],
-        [after for _, after in pads],
-        rule,
-        integers("dilation", dilation),
-        flag("ceil_mode", ceil_mode),
-        indices,
-    )
 
 
 def _max_pool_nd(
@@ -84,7 +58,8 @@ def _max_pool_nd(
     with_indices = flag("return_indices", return_indices)
     kind = choice("index_kind", index_kind, _INDEX_KINDS)
     indices = kind if with_indices else _native.IndexKind.none
-    options = _options(axes, kernel_size, stride, padding, dilation, ceil_mode, indices)
+    window = window_options(axes, kernel_size, stride, padding, dilation, ceil_mode)
+    options = _native.MaxPool(*window, indices)
     return Call(options.plan, [borrow("x", x)], borrow_out(out, with_indices=with_indices))
 
 
@@ -108,12 +83,10 @@ def _max_pool_nd_backward(
     The result has the layout of `grad_output` unless `out` says otherwise.
     """
     kind = choice("index_kind", index_kind, _GRADIENT_KINDS)
-    options = _options(axes, kernel_size, stride, padding, dilation, ceil_mode, kind)
-    gradient = borrow("grad_output", grad_output)
-    shape = each("input_shape", input_shape, integer)
-    result = gradient.desc.dense_like("input_shape", shape, len(shape) - axes - 1)
-    inputs = [gradient, borrow("indices", indices)]
-    return gradient_call(options.plan_backward, inputs, result, out)
+    window = window_options(axes, kernel_size, stride, padding, dilation, ceil_mode)
+    options = _native.MaxPool(*window, kind)
+    inputs = [borrow("grad_output", grad_output), borrow("indices", indices)]
+    return pooling_gradient_call(options.plan_backward, inputs, input_shape, axes, out)
 
 
 max_pool1d = operator_for_axes(1, _max_pool_nd)
@@ -141,6 +114,7 @@ def max_pool3d_grad(
     The options are those of the forward call. Each window's gradient goes to its first maximum
     alone. The result has the shape of x, and its layout unless `out` says otherwise.
     """
-    options = _options(3, kernel_size, stride, padding, dilation, ceil_mode, _native.IndexKind.none)
+    window = window_options(3, kernel_size, stride, padding, dilation, ceil_mode)
+    options = _native.MaxPool(*window, _native.IndexKind.none)
     inputs = [borrow("x", x), borrow("grad_output", grad_output)]
     return Call(options.plan_3d_grad, inputs, borrow_out(out))

@@ -3,10 +3,28 @@
 The functions take the same arguments as those in poolkit itself.
 """
 
-from poolkit import _max_pool, _roi
+from poolkit import _adaptive_pool, _avg_pool, _max_pool, _max_unpool, _roi
 from poolkit._call import on_reference
 
 __all__ = [
+    "adaptive_avg_pool1d",
+    "adaptive_avg_pool1d_backward",
+    "adaptive_avg_pool2d",
+    "adaptive_avg_pool2d_backward",
+    "adaptive_avg_pool3d",
+    "adaptive_avg_pool3d_backward",
+    "adaptive_max_pool1d",
+    "adaptive_max_pool1d_backward",
+    "adaptive_max_pool2d",
+    "adaptive_max_pool2d_backward",
+    "adaptive_max_pool3d",
+    "adaptive_max_pool3d_backward",
+    "avg_pool1d",
+    "avg_pool1d_backward",
+    "avg_pool2d",
+    "avg_pool2d_backward",
+    "avg_pool3d",
+    "avg_pool3d_backward",
     "max_pool1d",
     "max_pool1d_backward",
     "max_pool2d",
@@ -14,6 +32,12 @@ __all__ = [
     "max_pool3d",
     "max_pool3d_backward",
     "max_pool3d_grad",
+    "max_unpool1d",
+    "max_unpool1d_backward",
+    "max_unpool2d",
+    "max_unpool2d_backward",
+    "max_unpool3d",
+    "max_unpool3d_backward",
     "multilevel_roi_align",
     "multilevel_roi_align_backward",
     "roi_align",
@@ -22,6 +46,24 @@ __all__ = [
     "roi_pool_backward",
 ]
 
+adaptive_avg_pool1d = on_reference(_adaptive_pool.adaptive_avg_pool1d)
+adaptive_avg_pool1d_backward = on_reference(_adaptive_pool.adaptive_avg_pool1d_backward)
+adaptive_avg_pool2d = on_reference(_adaptive_pool.adaptive_avg_pool2d)
+adaptive_avg_pool2d_backward = on_reference(_adaptive_pool.adaptive_avg_pool2d_backward)
+adaptive_avg_pool3d = on_reference(_adaptive_pool.adaptive_avg_pool3d)
+adaptive_avg_pool3d_backward = on_reference(_adaptive_pool.adaptive_avg_pool3d_backward)
+adaptive_max_pool1d = on_reference(_adaptive_pool.adaptive_max_pool1d)
+adaptive_max_pool1d_backward = on_reference(_adaptive_pool.adaptive_max_pool1d_backward)
+adaptive_max_pool2d = on_reference(_adaptive_pool.adaptive_max_pool2d)
+adaptive_max_pool2d_backward = on_reference(_adaptive_pool.adaptive_max_pool2d_backward)
+adaptive_max_pool3d = on_reference(_adaptive_pool.adaptive_max_pool3d)
+adaptive_max_pool3d_backward = on_reference(_adaptive_pool.adaptive_max_pool3d_backward)
+avg_pool1d = on_reference(_avg_pool.avg_pool1d)
+avg_pool1d_backward = on_reference(_avg_pool.avg_pool1d_backward)
+avg_pool2d = on_reference(_avg_pool.avg_pool2d)
+avg_pool2d_backward = on_reference(_avg_pool.avg_pool2d_backward)
+avg_pool3d = on_reference(_avg_pool.avg_pool3d)
+avg_pool3d_backward = on_reference(_avg_pool.avg_pool3d_backward)
 max_pool1d = on_reference(_max_pool.max_pool1d)
 max_pool1d_backward = on_reference(_max_pool.max_pool1d_backward)
 max_pool2d = on_reference(_max_pool.max_pool2d)
@@ -29,6 +71,12 @@ max_pool2d_backward = on_reference(_max_pool.max_pool2d_backward)
 max_pool3d = on_reference(_max_pool.max_pool3d)
 max_pool3d_backward = on_reference(_max_pool.max_pool3d_backward)
 max_pool3d_grad = on_reference(_max_pool.max_pool3d_grad)
+max_unpool1d = on_reference(_max_unpool.max_unpool1d)
+max_unpool1d_backward = on_reference(_max_unpool.max_unpool1d_backward)
+max_unpool2d = on_reference(_max_unpool.max_unpool2d)
+max_unpool2d_backward = on_reference(_max_unpool.max_unpool2d_backward)
+max_unpool3d = on_reference(_max_unpool.max_unpool3d)
+max_unpool3d_backward = on_reference(_max_unpool.max_unpool3d_backward)
 multilevel_roi_align = on_reference(_roi.multilevel_roi_align)
 multilevel_roi_align_backward = on_reference(_roi.multilevel_roi_align_backward)
 roi_align = on_reference(_roi.roi_align)
