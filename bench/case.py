@@ -6,6 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Generic, TypeVar
 
+from bench.options import PEERS
 from bench.storage import Array, Shape, Storage
 from poolkit import _native
 
@@ -52,6 +53,19 @@ class Node:
     other_inputs: Mapping[str, Array] = field(default_factory=dict)
     #: Those worth trying, if the runtime's default may not be the fastest.
     configurations: Sequence[str] = ()
+    opset: int = 19
+
+
+@dataclass(frozen=True)
+class Primitive:
+    """The operator as oneDNN knows it."""
+
+    #: "max", "average with pads" or "average".
+    algorithm: str
+    #: A workload of class Windows.
+    windows: Any
+    #: Out of "y" and "grad_x".
+    results: Sequence[str]
 
 
 W = TypeVar("W", bound=Workload)
@@ -67,6 +81,8 @@ class Case(ABC, Generic[W]):
 
     #: It takes `grad`, the gradient of the forward result.
     is_gradient = False
+    #: Each library sums its windows in its own order.
+    is_average = False
     #: The forward result is planar, whatever the layout of the input.
     pools_to_planar = False
     #: PyTorch's call is torchvision's, whose CPU kernels are serial.
@@ -77,6 +93,7 @@ class Case(ABC, Generic[W]):
     peers_in_half_types = False
     #: Otherwise it is timed on the CPU only when it is named.
     by_default = True
+    on_gpu = True
     in_chart = False
     #: Large inputs should take no longer than the floor, which the summary then shows.
     memory_bound = False
@@ -93,6 +110,11 @@ class Case(ABC, Generic[W]):
     def sweeps(cls, workload: W) -> bool:
         """Say whether a series of such workloads tells something that no other entry's does."""
         return True
+
+    @classmethod
+    def in_provider(cls, workload: W) -> bool:
+        """Say whether there is an ONNX node, and poolkit's provider takes it."""
+        return cls.onnxruntime is not Case.onnxruntime
 
     def draw(self) -> None:
         """Make the inputs other than `x` and `grad`."""
@@ -121,14 +143,14 @@ class Case(ABC, Generic[W]):
         """Describe the call of a function of OpenVINO's opset 14."""
         return None
 
-    def onednn(self) -> Sequence[str]:
-        """Name the results to take from its max pooling, out of "y" and "grad_x"."""
-        return ()
+    def onednn(self) -> Primitive | None:
+        """Describe the pooling primitive."""
+        return None
 
     def tolerance(self, library: str) -> tuple[float, float]:
         """Give a relative and an absolute one. The data are standard normal."""
         if not self.is_gradient:
-            return 0, 0
+            return 0, 1e-5 if self.is_average and library in PEERS else 0
         # Each library adds up a gradient in its own order.
         return {"float16": 2**-10, "bfloat16": 2**-7}.get(self.storage.type, 1e-4), 1e-4
 

@@ -21,7 +21,7 @@ from bench.storage import Storage
 
 Step = Callable[[], Any]
 
-_POOLING = re.compile("::_?(max_pool|roi_align|roi_pool)")
+_POOLING = re.compile("::_?(adaptive_)?(max_pool|avg_pool|roi_align|roi_pool)")
 
 
 def _inference(model: torch.nn.Module, input: Any) -> Step:
@@ -60,6 +60,16 @@ def s3d() -> Step:
 def googlenet() -> Step:
     """GoogLeNet inference, 8 images of 224x224."""
     return _inference(models.googlenet(init_weights=False), torch.randn(8, 3, 224, 224))
+
+
+def inception_v3() -> Step:
+    """Inception v3 inference, 8 images of 299x299."""
+    return _inference(models.inception_v3(init_weights=False), torch.randn(8, 3, 299, 299))
+
+
+def densenet121() -> Step:
+    """DenseNet-121 inference, 8 images of 224x224."""
+    return _inference(models.densenet121(), torch.randn(8, 3, 224, 224))
 
 
 def pooling_share(step: Step) -> float:
@@ -144,7 +154,7 @@ def _jobs(arguments: Namespace) -> Iterator[report.Job]:
                 f"{one.name}, {layout}",
                 partial(pyramid_module, one, layout),
             )
-    for make in mask_rcnn, faster_rcnn, s3d, googlenet:
+    for make in mask_rcnn, faster_rcnn, s3d, googlenet, inception_v3, densenet121:
         yield "Whole models", make.__name__, partial(whole_model, make)
 
 

@@ -23,12 +23,12 @@ Model = tuple[bytes, Feeds]
 
 
 def single_node(entry: type[Case[Any]], workload: Workload) -> Model:
-    """Make an entry's node at opset 16, the last that ONNX Runtime 1.24 has a RoiAlign for."""
+    """Make a model of an entry's node."""
     case = entry(workload, Storage())
     node = case.onnxruntime()
     assert node is not None
     feeds = {"x": case.x, **node.other_inputs}
-    return onnx_models.one_node(node.name, feeds, **node.attributes), feeds
+    return onnx_models.one_node(node.name, feeds, opset=node.opset, **node.attributes), feeds
 
 
 def detector(name: str) -> Model:
@@ -75,13 +75,16 @@ def _measure(
     *,
     threads: int,
     max_pool: bool = True,
+    avg_pool: bool = False,
     tolerance: float = 0,
     budget_seconds: float = 12,
 ) -> Line:
     torch.manual_seed(0)
     model, feeds = build()
     stock = ort.InferenceSession(model, _session_options(threads), ["CPUExecutionProvider"])
-    ours = poolkit.onnx.session(model, max_pool=max_pool, options=_session_options(threads))
+    ours = poolkit.onnx.session(
+        model, max_pool=max_pool, avg_pool=avg_pool, options=_session_options(threads)
+    )
     _check(stock, ours, feeds, tolerance)
     calls = {session: partial(session.run, None, feeds) for session in (stock, ours)}
     times = timing.interleave(
@@ -97,11 +100,12 @@ def _measure(
 
 def _jobs(arguments: Namespace) -> Iterator[report.Job]:
     measure = partial(_measure, threads=arguments.threads)
-    with_node = [n for n, e in entries.OPERATORS.items() if e.onnxruntime is not Case.onnxruntime]
-    for operator, workload in entries.problems(arguments.file, with_node):
+    for operator, workload in entries.problems(arguments.file, list(entries.OPERATORS)):
         entry = entries.OPERATORS[operator]
-        build = partial(single_node, entry, workload)
-        yield f"{entry.title} nodes", workload.name, partial(measure, build, budget_seconds=1)
+        if entry.in_provider(workload):
+            build, tolerance = partial(single_node, entry, workload), 1e-5 * entry.is_average
+            job = partial(measure, build, avg_pool=True, tolerance=tolerance, budget_seconds=1)
+            yield f"{entry.title} nodes", workload.name, job
     for name in "fasterrcnn_resnet50_fpn", "fasterrcnn_mobilenet_v3_large_fpn":
         yield "Detectors", name, partial(measure, partial(detector, name), max_pool=False)
     for name in "resnet18", "googlenet", "squeezenet1_1":

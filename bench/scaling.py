@@ -19,8 +19,8 @@ _REGIONS = Regions("regions", (1, 256, 200, 200), 800, (16, 112), (7, 7), 0.25, 
 _WINDOWS = Windows("windows", (1, 128, 400, 400), (3, 3), (2, 2), (1, 1))
 
 
-def _squares(x: Shape) -> tuple[Windows, Windows]:
-    small, large = (Windows("square", x, (k, k), (1, 1), (k // 2, k // 2)) for k in (5, 13))
+def _squares(x: Shape, sides: Shape = (5, 13)) -> tuple[Windows, Windows]:
+    small, large = (Windows("square", x, (k, k), (1, 1), (k // 2, k // 2)) for k in sides)
     return small, large
 
 
@@ -32,6 +32,12 @@ _PAIRS: list[tuple[str, str, Workload, Workload]] = [
     ("max_pool", "10x the map area", _WINDOWS, replace(_WINDOWS, x=(1, 128, 1000, 1600))),
     ("max_pool", "13x13 against 5x5 on [1, 512, 19, 19]", *_squares((1, 512, 19, 19))),
     ("max_pool", "13x13 against 5x5 on [1, 64, 128, 128]", *_squares((1, 64, 128, 128))),
+    ("avg_pool", "31x31 against 17x17 on [8, 1, 352, 352]", *_squares((8, 1, 352, 352), (17, 31))),
+    (
+        "avg_pool",
+        "31x31 against 17x17 on [1, 64, 128, 128]",
+        *_squares((1, 64, 128, 128), (17, 31)),
+    ),
 ]
 _TINY = ("roi_align", "roi_pool", "max_pool2d", "max_pool3d_grad")
 

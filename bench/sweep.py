@@ -12,6 +12,8 @@ import poolkit
 from bench import report, timing
 from bench.case import Case, Runner, Workload
 from bench.entries import OPERATORS
+from bench.entries.adaptive_pool import Bins
+from bench.entries.max_unpool import Unpooling
 from bench.entries.regions import Regions
 from bench.entries.windows import Windows
 from bench.options import LAYOUTS, TYPES
@@ -91,6 +93,20 @@ SERIES: dict[type[Workload], Series] = {
         **_region_series(0),
         **_region_series(2),
         "sampling ratio": (256, lambda n: _regions((1, 16, 64, 64), n, count=2)),
+    },
+    Bins: {
+        "bins": (512, lambda n: Bins("", (1, 16, 256, 256), (n, n))),
+        "bins on lines": (1 << 17, lambda n: Bins("", (1, 16, 1 << 16), (n,))),
+        "bins on volumes": (64, lambda n: Bins("", (1, 8, 48, 48, 48), (n, n, n))),
+        "side, 1 bin": (1024, lambda n: Bins("", (1, _AREA * 16 // n**2, n, n), (1, 1))),
+        "side, 7 bins": (1024, lambda n: Bins("", (1, _AREA // n**2 + 16, n, n), (7, 7))),
+        "channels, 1 bin": (4096, lambda n: Bins("", (1, n, 4096 // n + 8, 64), (1, 1))),
+        "channels, 7 bins": (4096, lambda n: Bins("", (1, n, 4096 // n + 8, 64), (7, 7))),
+    },
+    Unpooling: {
+        "kernel": (256, lambda n: Unpooling("", (1, 16, 256 // n, 256 // n), (n, n))),
+        "channels": (4096, lambda n: Unpooling("", (1, n, 4096 // n, 32), (2, 2))),
+        "side": (512, lambda n: Unpooling("", (1, 4 * _AREA // n**2, n, n), (2, 2))),
     },
 }
 

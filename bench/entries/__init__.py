@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from bench.case import Case, Workload
-from bench.entries import max_pool, roi_align, roi_pool
+from bench.entries import adaptive_pool, avg_pool, max_pool, max_unpool, roi_align, roi_pool
 
 OPERATORS: dict[str, type[Case[Any]]] = {
     "roi_align": roi_align.Forward,
@@ -23,6 +23,14 @@ OPERATORS: dict[str, type[Case[Any]]] = {
     "max_pool_backward_window": max_pool.WindowBackward,
     "max_pool_training": max_pool.Training,
     "max_pool3d_grad": max_pool.Grad3d,
+    "avg_pool": avg_pool.Forward,
+    "avg_pool_backward": avg_pool.Backward,
+    "adaptive_avg_pool": adaptive_pool.Average,
+    "adaptive_avg_pool_backward": adaptive_pool.AverageBackward,
+    "adaptive_max_pool": adaptive_pool.Maximum,
+    "adaptive_max_pool_backward": adaptive_pool.MaximumBackward,
+    "max_unpool": max_unpool.Forward,
+    "max_unpool_backward": max_unpool.Backward,
 }
 
 

@@ -5,26 +5,27 @@ from functools import partial
 from typing import Any, ClassVar
 
 import poolkit
-from bench.case import Node, Runner, Runs
-from bench.entries.windows import WindowCase, Windows
+from bench.case import Node, Primitive, Runner, Runs
+from bench.entries.windows import SpatialCase, Windows
 from bench.storage import Array
 
 
-class _MaxPool(WindowCase):
+class _MaxPool(SpatialCase[Windows]):
     sections: ClassVar[Sequence[str]] = ("max_pool1d", "max_pool2d", "max_pool3d")
+    workload_type = Windows
     index_kind = "window"
 
     def forward(self, with_indices: bool) -> Runner:
-        pool = self.w.function(poolkit, "max_pool{}d")
+        pool = self.function(poolkit, "max_pool{}d")
         return self.plan(pool, self.x, *self.w.options, with_indices, index_kind=self.index_kind)
 
     def backward(self, indices: Array) -> Runner:
-        backward = self.w.function(poolkit, "max_pool{}d_backward")
+        backward = self.function(poolkit, "max_pool{}d_backward")
         arguments = self.grad, indices, self.w.x, *self.w.options
         return self.plan(backward, *arguments, index_kind=self.index_kind)
 
     def torch_forward(self, torch: Any, x: Array, with_indices: bool = False) -> Any:
-        return self.w.function(torch.nn.functional, "max_pool{}d")(x, *self.w.options, with_indices)
+        return self.function(torch.nn.functional, "max_pool{}d")(x, *self.w.options, with_indices)
 
     def torch_both(self, torch: Any, x: Array, grad: Array) -> Sequence[Array]:
         x = x.detach().requires_grad_()
@@ -39,26 +40,14 @@ class Forward(_MaxPool):
     def ours(self) -> Runner:
         return self.forward(with_indices=False)
 
-    def pytorch(self, torch: Any) -> Runs:
-        return self.in_either_layout(lambda x: [self.torch_forward(torch, x)], self.x)
-
     def onnxruntime(self) -> Node:
-        attributes = {"pads": self.w.padding * 2, "ceil_mode": int(self.w.ceil_mode)}
-        # With and without the blocked layout, whose conversions may not pay.
-        levels = "ORT_ENABLE_ALL", "ORT_ENABLE_EXTENDED"
-        return Node("MaxPool", self._window() | attributes, configurations=levels)
+        return self.w.onnx_node("MaxPool", {"dilations": self.w.dilation})
 
     def openvino(self) -> Node:
-        pads, rounding = self.w.padding, "ceil_torch" if self.w.ceil_mode else "floor"
-        attributes = {"pads_begin": pads, "pads_end": pads, "rounding_type": rounding}
-        return Node("max_pool", self._window() | attributes)
+        return self.w.openvino_node("max_pool", {"dilations": self.w.dilation})
 
-    def onednn(self) -> Sequence[str]:
-        return ["y"]
-
-    def _window(self) -> dict[str, Any]:
-        w = self.w
-        return {"kernel_shape": w.kernel, "strides": w.stride, "dilations": w.dilation}
+    def onednn(self) -> Primitive:
+        return Primitive("max", self.w, ["y"])
 
 
 class WindowIndices(_MaxPool):
@@ -66,6 +55,9 @@ class WindowIndices(_MaxPool):
 
     def ours(self) -> Runner:
         return self.forward(with_indices=True)
+
+    def pytorch(self, torch: Any) -> Runs:
+        return {}
 
 
 class PlaneIndices(WindowIndices):
@@ -91,7 +83,7 @@ class WindowBackward(_MaxPool):
     def pytorch(self, torch: Any) -> Runs:
         if len(self.w.kernel) == 1:  # It has no backward kernel of its own for one axis.
             return {}
-        backward = self.w.function(torch.ops.aten, "max_pool{}d_with_indices_backward")
+        backward = self.function(torch.ops.aten, "max_pool{}d_with_indices_backward")
         _, indices = self.torch_forward(torch, self.x, True)  # Those that it saves in training.
         return {"direct": lambda: [backward(self.grad, self.x, *self.w.options, indices)]}
 
@@ -120,8 +112,8 @@ class Training(_MaxPool):
     def pytorch(self, torch: Any) -> Runs:
         return self.in_either_layout(partial(self.torch_both, torch), self.x, self.grad)
 
-    def onednn(self) -> Sequence[str]:
-        return ["y", "grad_x"]
+    def onednn(self) -> Primitive:
+        return Primitive("max", self.w, ["y", "grad_x"])
 
 
 class Grad3d(_MaxPool):
@@ -140,5 +132,5 @@ class Grad3d(_MaxPool):
     def pytorch(self, torch: Any) -> Runs:
         return self.in_either_layout(lambda *t: self.torch_both(torch, *t)[1:], self.x, self.grad)
 
-    def onednn(self) -> Sequence[str]:
-        return ["grad_x"]
+    def onednn(self) -> Primitive:
+        return Primitive("max", self.w, ["grad_x"])

@@ -1,14 +1,15 @@
-"""What the operators on sliding windows share."""
+"""What the operators on windows and bins of one to three axes share."""
 
-from collections.abc import Callable, Sequence
+from abc import abstractmethod
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
 import poolkit
-from bench.case import Case, Runs, Workload
+from bench.case import Case, Node, Run, Runs, W, Workload
 from bench.storage import Array, Shape
 
 
@@ -21,6 +22,10 @@ class Windows(Workload):
     padding: Shape
     dilation: Shape = ()
     ceil_mode: bool = False
+    count_include_pad: bool = True
+
+    #: With and without the blocked layout, whose conversions may not pay.
+    ONNX_LEVELS: ClassVar = "ORT_ENABLE_ALL", "ORT_ENABLE_EXTENDED"
 
     def __post_init__(self) -> None:
         object.__setattr__(self, "dilation", self.dilation or (1,) * len(self.kernel))
@@ -33,11 +38,29 @@ class Windows(Workload):
     @property
     def output_shape(self) -> Shape:
         x = np.broadcast_to(np.float32(0), self.x)
-        return poolkit.explain(self.function(poolkit, "max_pool{}d"), x, *self.options).output_shape
+        pool = getattr(poolkit, f"max_pool{len(self.kernel)}d")
+        return poolkit.explain(pool, x, *self.options).output_shape
 
-    def function(self, module: Any, pattern: str) -> Any:
-        """Find the function for this number of axes."""
-        return getattr(module, pattern.format(len(self.kernel)))
+    @property
+    def counts_pads(self) -> bool:
+        return self.count_include_pad and any(self.padding)
+
+    @property
+    def counts_overhang(self) -> bool:
+        """Whether a library that takes ceil mode's overhang for padding would divide wrongly."""
+        return self.counts_pads and self.ceil_mode
+
+    def onnx_node(self, name: str, more: Mapping[str, Any] = {}, opset: int = 19) -> Node:
+        attributes = {"kernel_shape": self.kernel, "strides": self.stride, **more}
+        attributes |= {"pads": self.padding * 2, "ceil_mode": int(self.ceil_mode)}
+        return Node(name, attributes, configurations=self.ONNX_LEVELS, opset=opset)
+
+    def openvino_node(self, name: str, more: Mapping[str, Any]) -> Node:
+        attributes = {"kernel_shape": self.kernel, "strides": self.stride, **more}
+        attributes |= {"pads_begin": self.padding, "pads_end": self.padding}
+        return Node(
+            name, attributes | {"rounding_type": "ceil_torch" if self.ceil_mode else "floor"}
+        )
 
 
 def _converted(tensor: Array, layout: str) -> Array:
@@ -46,13 +69,35 @@ def _converted(tensor: Array, layout: str) -> Array:
     return tensor.new_empty(tensor.movedim(1, -1).shape).movedim(-1, 1).copy_(tensor)
 
 
-class WindowCase(Case[Windows]):
-    workload_type = Windows
+class SpatialCase(Case[W]):
+    def function(self, module: Any, pattern: str) -> Any:
+        """Find the function for this number of axes."""
+        return getattr(module, pattern.format(len(self.w.x) - 2))
+
+    @abstractmethod
+    def torch_forward(self, torch: Any, x: Array) -> Any:
+        """Call PyTorch."""
+
+    def pytorch(self, torch: Any) -> Runs:
+        """Offer the forward pass, or for a gradient the backward pass alone."""
+        if not self.is_gradient:
+            return self.in_either_layout(lambda x: [self.torch_forward(torch, x)], self.x)
+
+        def backward(route: str, layout: str) -> Run:
+            x = _converted(self.x, layout).requires_grad_()
+            run = partial(torch.autograd.grad, self.torch_forward(torch, x), x, retain_graph=True)
+            return self.in_either_layout(run, self.grad)[route]
+
+        routes = {"direct": self.storage.layout, f"via {self.other_layout}": self.other_layout}
+        return {route: backward(route, layout) for route, layout in routes.items()}
+
+    @property
+    def other_layout(self) -> str:
+        return "channels_last" if self.storage.layout == "planar" else "planar"
 
     def in_either_layout(self, function: Callable[..., Sequence[Array]], *tensors: Array) -> Runs:
         """Offer both of PyTorch's kernels: two conversions can cost less than the slower one."""
-        own = self.storage.layout
-        other = "channels_last" if own == "planar" else "planar"
+        own, other = self.storage.layout, self.other_layout
 
         def via_other() -> Sequence[Array]:
             results = function(*(_converted(tensor, other) for tensor in tensors))

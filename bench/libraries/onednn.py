@@ -7,11 +7,12 @@ from ctypes import c_bool, c_char_p, c_int, c_int64, c_void_p
 from typing import Any
 
 from bench import native
-from bench.case import Case, Runner
+from bench.case import Case, Primitive, Runner
 from bench.entries.windows import Windows
 from bench.options import LAYOUTS, TYPES
 from bench.storage import Array
 
+_ALGORITHMS = ("max", "average with pads", "average")
 _LAYOUTS = (*LAYOUTS, "blocks of 8", "blocks of 16")
 
 _module = native.loaded["onednn"]
@@ -22,6 +23,7 @@ _module.onednn_version.restype = ctypes.POINTER(c_int * 3)
 
 class _Problem(ctypes.Structure):
     _fields_ = (
+        ("algorithm", c_int64),
         *((name, c_int64) for name in ("axes", "type", "threads", "outer_layout", "inner_layout")),
         *((name, c_int64 * 5) for name in ("x_shape", "y_shape")),
         *((name, c_int64 * 3) for name in ("kernel", "stride", "gap", "pad_before", "pad_after")),
@@ -44,10 +46,13 @@ def _pad_after(w: Windows) -> tuple[int, ...]:
     )
 
 
-def _runner(case: Case[Windows], threads: int, inner_layout: str) -> Runner | None:
-    w, storage, wanted = case.w, case.storage, case.onednn()
+def _runner(
+    case: Case[Any], primitive: Primitive, threads: int, inner_layout: str
+) -> Runner | None:
+    w, storage, wanted = primitive.windows, case.storage, primitive.results
     arrays = {"y": storage.empty(w.output_shape), "grad_x": storage.empty(w.x)}
     problem = _Problem(
+        algorithm=_ALGORITHMS.index(primitive.algorithm),
         axes=len(w.kernel),
         type=TYPES.index(storage.type),
         threads=threads,
@@ -84,8 +89,8 @@ def runners(case: Case[Any], threads: int) -> Iterator[Runner]:
 
     The plain loops that serve the others are tens of times slower.
     """
-    if case.onednn():
+    if primitive := case.onednn():
         for inner_layout in _LAYOUTS:
-            runner = _runner(case, threads, inner_layout)
+            runner = _runner(case, primitive, threads, inner_layout)
             if runner and "jit" in runner.configuration:
                 yield runner

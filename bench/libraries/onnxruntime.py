@@ -25,7 +25,7 @@ def _model(node: Node, graph: Graph) -> bytes:
         nodes.insert(0, helper.make_node("Transpose", ["x"], ["planar_x"], perm=graph.before))
     if graph.after:
         nodes.append(helper.make_node("Transpose", ["planar_y"], ["y"], perm=graph.after))
-    return serialise(nodes, [declare(*one) for one in graph.inputs.items()], opset=19)
+    return serialise(nodes, [declare(*one) for one in graph.inputs.items()], node.opset)
 
 
 def _runner(node: Node, graph: Graph, threads: int, level: str) -> Runner:

@@ -1,4 +1,4 @@
-// oneDNN's max pooling behind a C interface for ctypes. All primitives and buffers are made ahead,
+// oneDNN's pooling behind a C interface for ctypes. All primitives and buffers are made ahead,
 // so a run only executes them.
 #include <omp.h>
 
@@ -20,9 +20,12 @@ constexpr Tag kTags[][3] = {{Tag::ncw, Tag::nchw, Tag::ncdhw},
                             {Tag::nCw16c, Tag::nChw16c, Tag::nCdhw16c}};
 constexpr memory::data_type kTypes[] = {memory::data_type::f32, memory::data_type::f16,
                                         memory::data_type::bf16};
+constexpr dnnl::algorithm kAlgorithms[] = {dnnl::algorithm::pooling_max,
+                                           dnnl::algorithm::pooling_avg_include_padding,
+                                           dnnl::algorithm::pooling_avg_exclude_padding};
 
 struct Problem {
-  int64_t axes, type, threads;
+  int64_t algorithm, axes, type, threads;
   int64_t outer_layout;  ///< That of the four tensors.
   int64_t inner_layout;  ///< The one to pool in.
   int64_t x_shape[5], y_shape[5];
@@ -37,7 +40,7 @@ class Pooling {
   explicit Pooling(const Problem& problem) : problem_(problem) {
     omp_set_num_threads(static_cast<int>(problem.threads));
     const bool training = problem.grad_x != nullptr;
-    const auto algorithm = dnnl::algorithm::pooling_max;
+    const auto algorithm = kAlgorithms[problem.algorithm];
     const memory::desc x = describe(problem.x_shape, problem.inner_layout);
     const memory::desc y = describe(problem.y_shape, problem.inner_layout);
     const memory::dims stride = per_axis(problem.stride), kernel = per_axis(problem.kernel),
@@ -49,12 +52,14 @@ class Pooling {
         algorithm, x, y, stride, kernel, gap, before, after);
     name_ = forward.impl_info_str();
     const memory saved(forward.workspace_desc(), engine_);
-    const memory pooled = inner(problem.y_shape, problem.y);
-    steps_.push_back({dnnl::pooling_forward(forward),
-                      {{DNNL_ARG_SRC, read(problem.x_shape, problem.x)},
-                       {DNNL_ARG_DST, pooled},
-                       {DNNL_ARG_WORKSPACE, saved}}});
-    if (problem.wants_y) reorder(pooled, outer(problem.y_shape, problem.y));
+    if (problem.wants_y || algorithm == dnnl::algorithm::pooling_max) {  // For the indices.
+      const memory pooled = inner(problem.y_shape, problem.y);
+      steps_.push_back({dnnl::pooling_forward(forward),
+                        {{DNNL_ARG_SRC, read(problem.x_shape, problem.x)},
+                         {DNNL_ARG_DST, pooled},
+                         {DNNL_ARG_WORKSPACE, saved}}});
+      if (problem.wants_y) reorder(pooled, outer(problem.y_shape, problem.y));
+    }
     if (!training) return;
 
     const dnnl::pooling_backward::primitive_desc backward(engine_, algorithm, x, y, stride, kernel,

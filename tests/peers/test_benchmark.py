@@ -11,6 +11,7 @@ from bench.check import Disagreement, check, expected_results
 from bench.entries import OPERATORS
 from bench.entries.regions import Regions
 from bench.measure import Variant
+from bench.options import PEERS
 from bench.results import Growth, Results, Row, Time
 from bench.storage import Storage
 
@@ -40,6 +41,10 @@ def bench(tmp_path, monkeypatch):
     monkeypatch.setenv("OMP_NUM_THREADS", "1")  # Spinning workers crawl beside other checks.
     file = tmp_path / "small.json"
     sections = {f"max_pool{axes}d": windows(axes) for axes in (1, 2, 3)}
+    sections["avg_pool2d"] = [windows(2)[0] | {"count_include_pad": False}]
+    bins = [{"name": "small", "x": [2, 9, 8, 6], "output_size": [4, 2]}]
+    sections["adaptive_avg_pool2d"] = sections["adaptive_max_pool2d"] = bins
+    sections["max_unpool2d"] = [{"name": "small", "x": [2, 9, 4, 3], "kernel": [2, 2]}]
     sections["roi_align"] = [REGIONS | {"aligned": True}]
     sections["multilevel_roi_align"] = [REGIONS | {"levels": 2}]
     sections["roi_pool"] = [REGIONS]
@@ -72,7 +77,10 @@ def test_every_peer_is_checked_and_timed(bench, tmp_path):
     peers = {
         "roi_align": {"pytorch", "onnxruntime", "openvino"},
         "roi_pool": {"pytorch", "onnxruntime", "openvino"},
-        "max_pool": {"pytorch", "onnxruntime", "openvino", "onednn"},
+        **dict.fromkeys(["max_pool", "avg_pool", "adaptive_avg_pool", "adaptive_max_pool"], PEERS),
+        "avg_pool_backward": {"pytorch", "onednn"},
+        "adaptive_avg_pool_backward": {"pytorch", "onednn"},
+        "max_unpool": {"pytorch", "onnxruntime"},
         "max_pool_indices_window": set(),
         "max_pool_training": {"pytorch", "onednn"},
         "max_pool3d_grad": {"pytorch", "onednn"},
@@ -104,10 +112,12 @@ def test_a_tuning_run_times_variants_and_loads_no_peer(bench, tmp_path):
     assert "ROIPooling backward against none+16" in (tmp_path / "results.md").read_text()
 
 
-def test_the_cuda_command_rehearses_every_operator(bench, tmp_path):
+def test_the_cuda_command_rehearses_every_operator_with_a_kernel(bench, tmp_path):
     bench("cuda --rehearse --types float32 --layouts channels_last --least-elements 30000")
     tables = json.loads((tmp_path / "cuda.json").read_text())
-    assert {f"{entry.title}, float32, channels_last" for entry in OPERATORS.values()} < set(tables)
+    for name, entry in OPERATORS.items():
+        has_kernel = "roi_" in name or name.startswith("max_pool")
+        assert (f"{entry.title}, float32, channels_last" in tables) == has_kernel
 
 
 @pytest.mark.parametrize("offset", [0, 16])
