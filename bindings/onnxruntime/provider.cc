@@ -49,11 +49,10 @@ Provider::Provider(const Settings& settings, const OrtKernelRegistry* registry,
 
 bool Provider::takes_standard_node(Ort::ConstNode node) const {
   const std::string type = node.GetOperatorType();
-  // Taking it splits a run of convolutions that the runtime would keep in its blocked layout.
-  if (type == "MaxPool" && !settings_.max_pool) return false;
   const int opset = node.GetSinceVersion();
   for (const StandardOperator& op : standard_operators()) {
     if (type != op.name || opset < op.first_opset || opset > op.last_opset) continue;
+    if (op.option != nullptr && !(settings_.*op.option)) return false;
     try {
       op.bind(Attributes(node), opset);
       return true;

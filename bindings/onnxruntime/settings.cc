@@ -27,6 +27,7 @@ int read_option(const Ort::ConstSessionOptions& options, const std::string& name
 
 Settings::Settings(const Ort::ConstSessionOptions& options)
     : max_pool(read_option(options, "max_pool", 1) == 1),
+      avg_pool(read_option(options, "avg_pool", 1) == 1),
       max_threads(read_option(options, "max_threads", kMaxThreads)) {
   // The runtime does not tell a plug-in how many threads a session has. Slots beyond them cost only
   // workspace, since they find no task left.

@@ -10,6 +10,7 @@ struct Settings {
   explicit Settings(const Ort::ConstSessionOptions& options);
 
   bool max_pool;
+  bool avg_pool;
   int max_threads;
 };
 

@@ -8,6 +8,8 @@
 #include <string_view>
 #include <utility>
 
+#include "poolkit/adaptive_pool.h"
+#include "poolkit/avg_pool.h"
 #include "poolkit/max_pool.h"
 #include "poolkit/roi_align.h"
 #include "poolkit/roi_pool.h"
@@ -83,18 +85,19 @@ Operation bind_max_roi_pool(const Attributes& attributes, int /*opset*/) {
   };
 }
 
-MaxPoolOptions max_pool_options(const Attributes& attributes) {
+template <class Options>
+Options window_options(const Attributes& attributes) {
   const Dims kernel(attributes.get<Ints>("kernel_shape"), "kernel_shape");
   const size_t axes = kernel.size();
-  MaxPoolOptions options{.kernel_size = kernel,
-                         .stride = Dims(list_of(attributes, "strides", axes, 1)),
-                         .padding = choose<Padding>(attributes, "auto_pad", "NOTSET",
-                                                    {{"NOTSET", Padding::kExplicit},
-                                                     {"VALID", Padding::kValid},
-                                                     {"SAME_UPPER", Padding::kSame},
-                                                     {"SAME_LOWER", Padding::kSameLower}}),
-                         .dilation = Dims(list_of(attributes, "dilations", axes, 1)),
-                         .ceil_mode = attributes.get<int64_t>("ceil_mode", 0) != 0};
+  Options options{.kernel_size = kernel,
+                  .stride = Dims(list_of(attributes, "strides", axes, 1)),
+                  .padding = choose<Padding>(attributes, "auto_pad", "NOTSET",
+                                             {{"NOTSET", Padding::kExplicit},
+                                              {"VALID", Padding::kValid},
+                                              {"SAME_UPPER", Padding::kSame},
+                                              {"SAME_LOWER", Padding::kSameLower}}),
+                  .dilation = Dims(list_of(attributes, "dilations", axes, 1)),
+                  .ceil_mode = attributes.get<int64_t>("ceil_mode", 0) != 0};
   // Exporters write zero pads beside auto_pad, which ONNX forbids and runtimes accept.
   const Ints pads = list_of(attributes, "pads", 2 * axes, 0);
   if (std::any_of(pads.begin(), pads.end(), [](int64_t pad) { return pad != 0; })) {
@@ -105,7 +108,7 @@ MaxPoolOptions max_pool_options(const Attributes& attributes) {
 }
 
 // Large enough for one window, if the options are in range.
-TensorDesc one_window(const MaxPoolOptions& options) {
+TensorDesc one_window(const auto& options) {
   const auto bounded = [](int64_t value) {
     return std::clamp<int64_t>(value, 1, kMaxWindowExtent);
   };
@@ -118,11 +121,17 @@ TensorDesc one_window(const MaxPoolOptions& options) {
 
 // The library refuses a window that overhangs the padded input. The runtime counts windows with a
 // division that rounds toward zero: an overhang of less than a stride gives one window, and one of
-// less than two strides gives none. This pads for the one, and returns the result's shape.
-Dims admit_overhang(const TensorDesc& x, MaxPoolOptions& options) {
+// less than two strides gives none. This cuts the one to fit, and returns the result's shape.
+template <class SomePlan>
+Dims admit_overhang(const std::string& op, const TensorDesc& x, auto& options) {
   const int axes = options.kernel_size.size();
+  // The library would read a tensor with one axis less as unbatched, which ONNX has no form for.
+  if (x.rank() != axes + 2) {
+    refuse(op + ": X has " + std::to_string(x.rank()) + " axes, but kernel_shape needs " +
+           std::to_string(axes + 2));
+  }
   if (options.padding == Padding::kSame || options.padding == Padding::kSameLower) {
-    return MaxPoolPlan(x, options).output().shape;
+    return SomePlan(x, options).output().shape;
   }
   options.padding = Padding::kExplicit;
   if (options.pad_before.empty()) options.pad_before = options.pad_after = Dims(Ints(axes, 0));
@@ -135,16 +144,20 @@ Dims admit_overhang(const TensorDesc& x, MaxPoolOptions& options) {
     if (overhang > 0 && overhang < 2 * options.stride[i]) overhangs[i] = overhang;
     extents[2 + i] += overhangs[i];
   }
-  Dims shape = MaxPoolPlan(TensorDesc::planar(x.dtype, extents), options).output().shape;
+  Dims shape = SomePlan(TensorDesc::planar(x.dtype, extents), options).output().shape;
   for (int i = 0; i < axes; ++i) {
+    if (overhangs[i] == 0) continue;
     shape[2 + i] -= overhangs[i] / options.stride[i];
-    options.pad_after[i] += overhangs[i];
+    options.kernel_size[i] -= (overhangs[i] - 1) / options.dilation[i] + 1;
+    // The cut may leave cells over, on which no other window must start.
+    options.stride[i] =
+        std::min(options.pad_before[i] + extents[2 + i] + options.pad_after[i], kMaxWindowExtent);
   }
   return shape;
 }
 
 Operation bind_max_pool(const Attributes& attributes, int /*opset*/) {
-  const MaxPoolOptions given = max_pool_options(attributes);
+  const auto given = window_options<MaxPoolOptions>(attributes);
   const IndexKind index_kind = attributes.get<int64_t>("storage_order", 0) == 0
                                    ? IndexKind::kTensor
                                    : IndexKind::kTensorColumnMajor;
@@ -152,13 +165,8 @@ Operation bind_max_pool(const Attributes& attributes, int /*opset*/) {
 
   return [given, index_kind](const Call& call) {
     const ConstTensorView x = call.input(0);
-    // The library would read a tensor with one axis less as unbatched, which ONNX has no form for.
-    if (const int rank = given.kernel_size.size() + 2; x.desc.rank() != rank) {
-      refuse("MaxPool: X has " + std::to_string(x.desc.rank()) + " axes, but kernel_shape needs " +
-             std::to_string(rank));
-    }
     MaxPoolOptions options = given;
-    const Dims shape = admit_overhang(x.desc, options);
+    const Dims shape = admit_overhang<MaxPoolPlan>("MaxPool", x.desc, options);
     const TensorView y = call.output(0, shape);
     const std::optional<TensorView> indices = call.optional_output(1, shape);
     if (y.desc.element_count() == 0) return;
@@ -172,9 +180,43 @@ Operation bind_max_pool(const Attributes& attributes, int /*opset*/) {
   };
 }
 
-constexpr std::array kOperators{StandardOperator{"RoiAlign", 10, 22, bind_roi_align},
-                                StandardOperator{"MaxRoiPool", 1, 22, bind_max_roi_pool},
-                                StandardOperator{"MaxPool", 1, 22, bind_max_pool}};
+Operation bind_average_pool(const Attributes& attributes, int /*opset*/) {
+  auto given = window_options<AvgPoolOptions>(attributes);
+  given.count_include_pad = attributes.get<int64_t>("count_include_pad", 0) != 0;
+  const AvgPoolPlan trial(one_window(given), given);
+
+  return [given](const Call& call) {
+    const ConstTensorView x = call.input(0);
+    AvgPoolOptions options = given;
+    const TensorView y =
+        call.output(0, admit_overhang<AvgPoolPlan>("AveragePool", x.desc, options));
+    if (y.desc.element_count() > 0) call.run(AvgPoolPlan(x.desc, options, y.desc), x.data, y.data);
+  };
+}
+
+// `kAbsent` stands for the plan's results after the first.
+template <class SomePlan, auto... kAbsent>
+Operation bind_global_pool(const Attributes& /*attributes*/, int /*opset*/) {
+  return [](const Call& call) {
+    const ConstTensorView x = call.input(0);
+    if (x.desc.rank() < 3 || x.desc.rank() > 5) {
+      refuse("global pooling: X has " + std::to_string(x.desc.rank()) + " axes, but needs 3 to 5");
+    }
+    const AdaptivePoolOptions options{.output_size = Dims(Ints(x.desc.rank() - 2, 1))};
+    const SomePlan plan(x.desc, options);
+    call.run(plan, x.data, call.output(0, plan.output().shape).data, kAbsent...);
+  };
+}
+
+constexpr std::array kOperators{
+    StandardOperator{"RoiAlign", 10, 22, bind_roi_align},
+    StandardOperator{"MaxRoiPool", 1, 22, bind_max_roi_pool},
+    StandardOperator{"MaxPool", 1, 22, bind_max_pool, &Settings::max_pool},
+    StandardOperator{"AveragePool", 1, 22, bind_average_pool, &Settings::avg_pool},
+    StandardOperator{"GlobalMaxPool", 1, 22, bind_global_pool<AdaptiveMaxPoolPlan, nullptr>,
+                     &Settings::max_pool},
+    StandardOperator{"GlobalAveragePool", 1, 22, bind_global_pool<AdaptiveAvgPoolPlan>,
+                     &Settings::avg_pool}};
 
 }  // namespace
 

@@ -5,6 +5,7 @@
 
 #include "attributes.h"
 #include "call.h"
+#include "settings.h"
 
 namespace poolkit::onnx {
 
@@ -16,6 +17,9 @@ struct StandardOperator {
   int last_opset;
   /// Throws Error if poolkit does not accept the attributes.
   Operation (*bind)(const Attributes& attributes, int opset);
+  /// The option that asks for it, if one must. Taking a window's node splits a run of convolutions
+  /// that the runtime would keep in its blocked layout.
+  bool Settings::*option = nullptr;
 };
 
 std::span<const StandardOperator> standard_operators();

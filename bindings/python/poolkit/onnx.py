@@ -129,6 +129,7 @@ def session(
     model: _Model,
     *,
     max_pool: bool = False,
+    avg_pool: bool = False,
     options: onnxruntime.SessionOptions | None = None,
     providers: Sequence[str | tuple[str, dict[str, Any]]] | None = None,
 ) -> onnxruntime.InferenceSession:
@@ -136,8 +137,9 @@ def session(
 
     Args:
         model: A path, or a serialised model. It is not changed.
-        max_pool: Take MaxPool nodes too. Between convolutions this can be slower, since it
-            interrupts the runtime's blocked layout.
+        max_pool: Take MaxPool and GlobalMaxPool nodes too. Between convolutions this can be
+            slower, since it interrupts the runtime's blocked layout.
+        avg_pool: The same for AveragePool and GlobalAveragePool.
         options: The session's options. They are left as they are, unless they hold what cannot be
             copied: custom operators that the model uses, or a provider other than the CPU's.
             Then poolkit is added to them, after the providers that they hold.
@@ -147,7 +149,8 @@ def session(
     if isinstance(providers, str):
         raise ValueError(f"providers is {providers!r}, but must be a list of providers")
     given = onnxruntime.SessionOptions() if options is None else options
-    settings = {"max_pool": str(int(flag("max_pool", max_pool)))}
+    switches = {"max_pool": max_pool, "avg_pool": avg_pool}
+    settings = {name: str(int(flag(name, value))) for name, value in switches.items()}
     settings["max_threads"] = str(given.intra_op_num_threads)
     with _lock:
         _register()
