@@ -63,7 +63,8 @@ class _Forward(_Adaptive):
         return None
 
     def openvino(self) -> Node:
-        return Node(self.name, {"output_shape": np.int32(self.w.output_size)})
+        indices = {} if self.is_average else {"index_element_type": "i32"}  # It fails on int64.
+        return Node(self.name, {"output_shape": np.array(self.w.output_size), **indices})
 
     def onednn(self) -> Primitive | None:
         windows = self.w.windows

@@ -9,7 +9,7 @@ from bench.storage import Array
 
 
 def average_node(w: Windows) -> Node:
-    """Opset 18 has the faster kernels, whose divisors count ceil mode's overhang."""
+    """Opset 18 has the vector kernels, whose divisors count ceil mode's overhang."""
     counted = {"count_include_pad": int(w.counts_pads)}
     return w.onnx_node("AveragePool", counted, opset=19 if w.counts_overhang else 18)
 
@@ -44,8 +44,9 @@ class Forward(_AvgPool):
     def onnxruntime(self) -> Node:
         return average_node(self.w)
 
-    def openvino(self) -> Node:
-        return self.w.openvino_node("avg_pool", {"exclude_pad": not self.w.counts_pads})
+    def openvino(self) -> Node | None:
+        node = self.w.openvino_node("avg_pool", {"exclude_pad": not self.w.counts_pads})
+        return None if self.w.counts_overhang else node
 
 
 class Backward(_AvgPool):
