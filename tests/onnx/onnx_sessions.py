@@ -31,7 +31,7 @@ def profiled(model, feeds, *, options=None, **arguments):
 
 def on_poolkit(model, feeds, options=None):
     """Runs a model of one node, and fails unless poolkit ran it."""
-    outputs, ran = profiled(model, feeds, max_pool=True, options=options)
+    outputs, ran = profiled(model, feeds, max_pool=True, avg_pool=True, options=options)
     assert [provider for _, provider in ran] == [poolkit.onnx.PROVIDER]
     return outputs
 
@@ -47,6 +47,22 @@ def normal(*shape, dtype=np.float32):
 
 def ramp(height, width):
     return np.arange(1, height * width + 1, dtype=np.float32).reshape(1, 1, height, width)
+
+
+def random_window(rng, axes):
+    kernel = rng.integers(1, 5, axes)
+    attributes = {"kernel_shape": kernel}
+    auto_pad = rng.choice(["NOTSET", "NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"])
+    if auto_pad.startswith("SAME"):
+        # With dilation or a longer stride the stock kernel departs from ONNX's formula.
+        attributes["strides"] = rng.integers(1, kernel + 1)
+    else:
+        attributes["strides"] = rng.integers(1, 4, axes)
+        attributes["dilations"] = rng.integers(1, 3, axes)
+        attributes["ceil_mode"] = rng.integers(2)
+    if auto_pad == "NOTSET":
+        attributes["pads"] = rng.integers(0, np.tile(kernel, 2))
+    return {"auto_pad": str(auto_pad)} | {name: v.tolist() for name, v in attributes.items()}
 
 
 def random_rois(count, images, extent, dtype=np.float32):

@@ -4,28 +4,12 @@ import numpy as np
 import pytest
 from bench.onnx_models import one_node, serialise
 from onnx import TensorProto, helper
-from onnx_sessions import assert_same, normal, on_poolkit, ramp, stock
+from onnx_sessions import assert_same, normal, on_poolkit, ramp, random_window, stock
 from onnxruntime.capi.onnxruntime_pybind11_state import InvalidArgument
 
 import poolkit.onnx
 
 WITH_INDICES = ("y", "indices")
-
-
-def random_attributes(rng, axes):
-    kernel = rng.integers(1, 5, axes)
-    attributes = {"kernel_shape": kernel, "storage_order": rng.integers(2)}
-    auto_pad = rng.choice(["NOTSET", "NOTSET", "VALID", "SAME_UPPER", "SAME_LOWER"])
-    if auto_pad.startswith("SAME"):
-        # With dilation or a longer stride the stock kernel departs from ONNX's formula.
-        attributes["strides"] = rng.integers(1, kernel + 1)
-    else:
-        attributes["strides"] = rng.integers(1, 4, axes)
-        attributes["dilations"] = rng.integers(1, 3, axes)
-        attributes["ceil_mode"] = rng.integers(2)
-    if auto_pad == "NOTSET":
-        attributes["pads"] = rng.integers(0, np.tile(kernel, 2))
-    return {"auto_pad": str(auto_pad)} | {name: v.tolist() for name, v in attributes.items()}
 
 
 @pytest.mark.parametrize("outputs", [("y",), WITH_INDICES], ids=["values", "indices"])
@@ -37,7 +21,8 @@ def test_random_nodes_match_the_stock_kernels(axes, dtype, outputs):
         # Few values make ties. The type's lowest is left out: the stock kernel gives it no index.
         low = 1 if dtype == np.uint8 else -20
         feeds = {"x": rng.integers(low, 20, (2, 3, *rng.integers(8, 20, axes))).astype(dtype)}
-        model = one_node("MaxPool", feeds, outputs=outputs, **random_attributes(rng, axes))
+        attributes = random_window(rng, axes) | {"storage_order": int(rng.integers(2))}
+        model = one_node("MaxPool", feeds, outputs=outputs, **attributes)
         assert_same(on_poolkit(model, feeds), stock(model, feeds))
 
 

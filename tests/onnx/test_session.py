@@ -278,7 +278,7 @@ def test_runs_of_one_session_may_overlap():
 
 @pytest.mark.parametrize(
     ("name", "value"),
-    [("max_pool", "true"), ("max_pool", "2"), ("max_threads", "-1"), ("max_threads", "2x")],
+    [("max_pool", "true"), ("avg_pool", "2"), ("max_threads", "-1"), ("max_threads", "2x")],
 )
 def test_a_bad_provider_option_is_an_error(name, value):
     poolkit.onnx.session(ALIGN_MODEL)
