@@ -18,6 +18,7 @@ option(POOLKIT_CUDA_EMULATION "Test the CUDA kernels on the host; needs no toolk
 option(POOLKIT_ONNXRUNTIME "Build the ONNX Runtime plug-in if its headers are found"
        ${PROJECT_IS_TOP_LEVEL})
 option(POOLKIT_PYTHON "Build the Python module" OFF)
+option(POOLKIT_TSAN "Instrument the code that runs on threads for ThreadSanitizer" OFF)
 option(POOLKIT_WERROR "Treat warnings as errors" OFF)
 
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)

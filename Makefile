@@ -18,12 +18,14 @@ ONE_SIMD_TARGET := -DPOOLKIT_SIMD_TARGETS=$(if $(filter x86_64,$(shell uname -m)
 export PYTHONPATH := $(CURDIR)/build/release/python
 # Without cached bytecode, each import of PyTorch takes several times as long.
 unexport PYTHONDONTWRITEBYTECODE
-# With relative paths, the copies that tests/install builds share objects with build/release.
-export CCACHE_BASEDIR := $(CURDIR)
+# For .ci/timed-shell.
+export MAKE_TARGET = $@
 # Tests ask for more memory than there is, and expect an error.
 export ASAN_OPTIONS := allocator_may_return_null=1
 export TSAN_OPTIONS := allocator_may_return_null=1
 
+# Python compiles the few modules that are imported, which is sooner done than all of them.
+pip_install = .venv/bin/pip install --quiet --disable-pip-version-check --no-compile
 configure = cmake --preset $1 --log-level=WARNING -DPOOLKIT_WERROR=$(WERROR) $2 >/dev/null
 ctest = GTEST_BRIEF=1 ctest --test-dir build/$1 --output-on-failure --no-tests=error --parallel 2
 
@@ -34,20 +36,28 @@ cmake --build build/$1
 $(call ctest,$1) $3
 endef
 
-.PHONY: demo test test-all bench clean
+.PHONY: demo test test-cpp test-python test-all bench clean
 
-demo: configured
-	cmake --build build/release --target poolkit_python
+demo: PYTHONPATH := $(CURDIR)/build/demo/python
+demo: environment
+	$(call configure,demo)
+	cmake --build build/demo
 	.venv/bin/python examples/demo.py $(if $(IMAGE),"$(IMAGE)") --out build/demo.png
 
-test: configured
-	cmake --build build/release
+test: test-cpp test-python
+
+test-cpp: release-build
 	$(call ctest,release)
+
+test-python: release-build
 	.venv/bin/python -m pytest -q tests/python tests/cli tests/release/test_released_python.py
 
 # The slowest come first, for `make --jobs`.
 CHECKS := test-asan test-torch lint test-newest test-onnx test-tsan test-cuda test-install test-peers test-docs
 .PHONY: $(CHECKS)
+
+# A thread that spins while it waits for work takes a core from the check beside it.
+test $(CHECKS): export OMP_WAIT_POLICY = passive
 
 test-all: WERROR = ON
 test-all: $(CHECKS)
@@ -62,12 +72,12 @@ clean:
 
 lint: full-build full-environment
 	git ls-files '*.h' '*.c' '*.cc' '*.cu' '*.cuh' | xargs clang-format --dry-run --Werror
-	shellcheck .ci/run scripts/*.sh
+	shellcheck .ci/* scripts/*.sh
 	$(FULL)/bin/ruff check
 	$(FULL)/bin/ruff format --check
-	env -u PYTHONPATH $(FULL)/bin/mypy
+	env -u PYTHONPATH $(FULL)/bin/mypy --cache-dir="$(CACHE)/mypy"
 	$(FULL)/bin/python scripts/check_layers.py
-	$(FULL)/bin/python scripts/tidy.py build/release
+	$(FULL)/bin/python scripts/tidy.py build/release "$(CACHE)/tidy"
 
 test-asan: full-packages
 	$(call test_preset,asan,$(ONE_SIMD_TARGET))
@@ -90,7 +100,8 @@ test-peers test-docs test-install: test-%: full-build full-environment
 # The kernels run in an emulator on the host, and are compiled by nvcc if it is installed.
 test-cuda: full-build
 	$(call ctest,release) --tests-regex cuda_emulation
-	scripts/check-cuda-build.sh -DCMAKE_CXX_COMPILER_LAUNCHER=ccache
+	scripts/check-cuda-build.sh -DCMAKE_CUDA_COMPILER_LAUNCHER=ccache \
+	  -DCMAKE_CXX_COMPILER_LAUNCHER="$(CURDIR)/scripts/cached-compile.sh"
 
 test-onnx: full-build full-environment
 	$(call ctest,release) --tests-regex onnxruntime
@@ -130,7 +141,7 @@ fuzz: clang-packages
 
 # ---- What the targets above stand on ----
 
-.PHONY: packages full-packages clang-packages configured full-build
+.PHONY: packages full-packages clang-packages configured release-build full-build
 .PHONY: environment full-environment newest-environment
 
 packages:
@@ -138,7 +149,7 @@ packages:
 	  python3-dev python3-venv
 
 full-packages: packages
-	@scripts/install-packages.sh git clang-format clang-tidy libomp-dev shellcheck
+	@scripts/install-packages.sh git clang-format clang-tidy-22 shellcheck
 
 clang-packages: packages
 	@scripts/install-packages.sh clang libomp-dev libclang-rt-dev
@@ -146,12 +157,14 @@ clang-packages: packages
 .venv/bin/pip: | packages
 	$(PYTHON) -m venv .venv
 
-environment: .venv/bin/pip
-	.venv/bin/pip install --quiet --disable-pip-version-check -r requirements/basic.txt
+environment: .venv/complete
+.venv/complete: requirements/basic.txt .venv/bin/pip | packages
+	$(pip_install) -r requirements/basic.txt
+	touch $@
 
 # uv installs PyTorch's several gigabytes far sooner than pip.
 .venv/bin/uv: | environment
-	.venv/bin/pip install --quiet --disable-pip-version-check uv
+	$(pip_install) uv
 
 full-environment newest-environment: %-environment: .venv/bin/uv
 	.venv/bin/uv venv --quiet --allow-existing --python .venv/bin/python "$(CACHE)/$*"
@@ -159,6 +172,9 @@ full-environment newest-environment: %-environment: .venv/bin/uv
 
 configured: environment
 	$(call configure,release)
+
+release-build: configured
+	cmake --build build/release
 
 # build/release again, with the ONNX Runtime plug-in, the benchmarks and the CUDA emulator.
 full-build: environment full-packages

@@ -14,3 +14,17 @@ function(poolkit_compile_options target)
   endif()
   target_compile_options(${target} PRIVATE "$<$<COMPILE_LANGUAGE:C,CXX>:${options}>")
 endfunction()
+
+# poolkit_precompile(<target> [<system header>...]) parses those headers and the usual standard ones
+# once for a target, since they take longer than most of its sources. The machine code is the same.
+# It costs as much as parsing them four times, so it pays only in a target of many sources.
+function(poolkit_precompile target)
+  set(headers algorithm array atomic cmath functional memory optional span sstream vector ${ARGN})
+  list(TRANSFORM headers REPLACE ".+" "<\\0>")
+  target_precompile_headers(${target} PRIVATE ${headers})
+endfunction()
+
+if(POOLKIT_TSAN)
+  add_compile_options(-fsanitize=thread -O1 -g1 -UNDEBUG)
+  add_link_options(-fsanitize=thread)
+endif()

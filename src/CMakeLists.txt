@@ -12,6 +12,7 @@ if(NOT POOLKIT_CUDA)
 endif()
 add_library(poolkit::poolkit ALIAS poolkit)
 poolkit_compile_options(poolkit)
+poolkit_precompile(poolkit)
 # The SOVERSION does not follow the version, or a release would strand programs already linked.
 set_target_properties(poolkit PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0.1)
 target_compile_features(poolkit PUBLIC cxx_std_20)
@@ -22,6 +23,11 @@ target_include_directories(poolkit
 target_link_libraries(poolkit PRIVATE OpenMP::OpenMP_CXX)
 set_property(SOURCE ops/runtime.cc APPEND PROPERTY
              COMPILE_DEFINITIONS POOLKIT_VERSION="${PROJECT_VERSION}")
+if(POOLKIT_TSAN)  # The reference runs on one thread, and instrumented it takes most of the time.
+  file(GLOB reference_sources CONFIGURE_DEPENDS reference/*.cc)
+  set_source_files_properties(${reference_sources} PROPERTIES
+    COMPILE_OPTIONS "-fno-sanitize=thread;-O2" SKIP_PRECOMPILE_HEADERS ON)
+endif()
 # A static library exports nothing, so a module that embeds it cannot clash with another copy.
 if(BUILD_SHARED_LIBS)
   target_compile_definitions(poolkit PUBLIC POOLKIT_SHARED)
@@ -37,6 +43,8 @@ foreach(simd IN LISTS POOLKIT_SIMD_TARGETS)
   add_library(poolkit_${simd} OBJECT ${kernel_sources})
   poolkit_compile_options(poolkit_${simd})
   poolkit_use_simd(poolkit_${simd} ${simd})
+  poolkit_precompile(poolkit_${simd} hwy/cache_control.h hwy/highway.h)
+  target_compile_options(poolkit_${simd} PRIVATE ${POOLKIT_KERNEL_FLAGS})
   target_include_directories(poolkit_${simd} PRIVATE . ${PROJECT_SOURCE_DIR}/include)
   target_sources(poolkit PRIVATE $<TARGET_OBJECTS:poolkit_${simd}>)
   string(TOUPPER ${simd} upper)

@@ -23,6 +23,8 @@ endif()
 file(GLOB sources CONFIGURE_DEPENDS *.cc)
 add_library(poolkit_onnxruntime MODULE ${sources})
 poolkit_compile_options(poolkit_onnxruntime)
+poolkit_precompile(poolkit_onnxruntime onnxruntime_cxx_api.h)
+target_compile_definitions(poolkit_onnxruntime PRIVATE ORT_API_MANUAL_INIT)  # It links no runtime.
 target_include_directories(poolkit_onnxruntime SYSTEM PRIVATE ${ONNXRUNTIME_INCLUDE_DIR})
 target_link_libraries(poolkit_onnxruntime PRIVATE poolkit)
 

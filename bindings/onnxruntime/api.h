@@ -2,7 +2,6 @@
 // it loads the library. Nothing is linked, and no exception may cross back.
 #pragma once
 
-#define ORT_API_MANUAL_INIT
 #include <onnxruntime_cxx_api.h>
 
 #include <exception>

@@ -20,7 +20,10 @@ OrtStatus* offer_cpu(OrtEpFactory* factory, const OrtHardwareDevice* const* devi
   for (const OrtHardwareDevice* device : std::span(devices, device_count)) {
     if (max_offers > 0 && Ort::ConstHardwareDevice{device}.Type() == OrtHardwareDeviceType_CPU) {
       *offer_count = 1;
-      return Ort::GetEpApi().CreateEpDevice(factory, device, nullptr, nullptr, offers);
+      return status_of([&] {
+        Ort::ThrowOnError(
+            Ort::GetEpApi().CreateEpDevice(factory, device, nullptr, nullptr, offers));
+      });
     }
   }
   return nullptr;

@@ -9,6 +9,8 @@ endif()
 nanobind_add_module(poolkit_python NB_DOMAIN poolkit NB_SUPPRESS_WARNINGS
                     native/module.cc native/planners.cc native/tensors.cc)
 poolkit_compile_options(poolkit_python)
+# nanobind's own sources may be compiled as one, which takes a third of the time.
+set_target_properties(nanobind-static PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 target_link_libraries(poolkit_python PRIVATE poolkit::poolkit)
 
 set(package_dir ${PROJECT_BINARY_DIR}/python/poolkit)

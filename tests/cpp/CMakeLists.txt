@@ -10,7 +10,7 @@ foreach(source IN LISTS test_sources)
   cmake_path(GET source PARENT_PATH folder)
   if(NOT TARGET ${folder}_test)
     add_executable(${folder}_test)
-    poolkit_compile_options(${folder}_test)
+    poolkit_test_options(${folder}_test)
     target_link_libraries(${folder}_test PRIVATE poolkit_test_support)
     add_test(NAME ${folder} COMMAND ${folder}_test)
   endif()
@@ -18,6 +18,3 @@ foreach(source IN LISTS test_sources)
 endforeach()
 
 target_sources(max_pool_test PRIVATE max_pool/checks.cc)
-
-# These are long tables of small calls, which take longer to optimise than to run.
-target_compile_options(api_test PRIVATE -O0)

@@ -1,19 +1,21 @@
 # The same tests make two programs: one for a GPU, and one in which the host emulates it.
-set(shared_sources on_gpu.cc roi_problem.cc max_pool_test.cc roi_align_test.cc
-                   roi_pool_test.cc)
+add_library(gpu_tests OBJECT EXCLUDE_FROM_ALL
+  on_gpu.cc roi_problem.cc max_pool_test.cc roi_align_test.cc roi_pool_test.cc)
+poolkit_test_options(gpu_tests)
+target_link_libraries(gpu_tests PUBLIC poolkit_test_support)
 set(src ${PROJECT_SOURCE_DIR}/src)
 
 if(POOLKIT_CUDA)
   find_package(CUDAToolkit REQUIRED)
   # A shared libpoolkit hides footprint_of.
-  add_executable(cuda_device_test ${shared_sources} real_gpu.cc ${src}/core/footprint.cc)
-  poolkit_compile_options(cuda_device_test)
-  target_link_libraries(cuda_device_test PRIVATE poolkit_test_support CUDA::cudart_static)
+  add_executable(cuda_device_test real_gpu.cc ${src}/core/footprint.cc)
+  poolkit_test_options(cuda_device_test)
+  target_link_libraries(cuda_device_test PRIVATE gpu_tests CUDA::cudart_static)
   add_test(NAME cuda_device COMMAND cuda_device_test)
   set_tests_properties(cuda_device PROPERTIES LABELS gpu)
 
   add_executable(cuda_no_gpu_test no_gpu_test.cc)
-  poolkit_compile_options(cuda_no_gpu_test)
+  poolkit_test_options(cuda_no_gpu_test)
   target_link_libraries(cuda_no_gpu_test PRIVATE poolkit_test_support)
   add_test(NAME cuda_no_gpu COMMAND cuda_no_gpu_test)
   set_tests_properties(cuda_no_gpu PROPERTIES ENVIRONMENT CUDA_VISIBLE_DEVICES=-1)
@@ -28,11 +30,10 @@ if(POOLKIT_CUDA_EMULATION)
   list(FILTER kernels EXCLUDE REGEX "/absent.cc$")
   add_executable(cuda_emulation_test
     ${kernels}  # First, so that the linker keeps their instrumented copies of inline functions.
-    ${shared_sources}
     emulated_gpu.cc emulator/emulator.cc emulator/global_memory.cc emulator/emulator_test.cc)
   poolkit_compile_options(cuda_emulation_test)
   target_include_directories(cuda_emulation_test PRIVATE .)
-  target_link_libraries(cuda_emulation_test PRIVATE poolkit_test_support)
+  target_link_libraries(cuda_emulation_test PRIVATE gpu_tests)
 
   # Only the kernels are under test, and instrumenting or optimising the rest would double the
   # build. A 32-bit offset that overflows is caught as undefined behaviour.

@@ -16,7 +16,7 @@ def run(tmp_path):
     environment |= {
         "TMPDIR": str(tmp_path),
         "CCACHE_BASEDIR": str(tmp_path),
-        "CMAKE_CXX_COMPILER_LAUNCHER": "ccache",
+        "CMAKE_CXX_COMPILER_LAUNCHER": str(ROOT / "scripts/cached-compile.sh"),
         "CMAKE_GENERATOR": "Ninja",
         "SKBUILD_BUILD_DIR": "build/release",
         "SKBUILD_CMAKE_DEFINE": "POOLKIT_WERROR=ON",

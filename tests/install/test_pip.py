@@ -32,8 +32,10 @@ def install(run, tmp_path):
     return install_and_try
 
 
-def test_wheel(run, source, install, tmp_path):
-    run(sys.executable, "-m", "pip", "wheel", "--no-deps", source)
+def test_sdist_and_its_wheel(run, source, install, tmp_path):
+    run(sys.executable, "-m", "build", "--sdist", "--outdir", tmp_path, source)
+    (sdist,) = tmp_path.glob("poolkit-*.tar.gz")
+    run(sys.executable, "-m", "pip", "wheel", "--no-deps", sdist)  # As `pip install` would.
     (wheel,) = tmp_path.glob("poolkit-*.whl")
     package = install(wheel)
     (module,) = package.glob("_native*.so")
@@ -47,12 +49,6 @@ def test_wheel(run, source, install, tmp_path):
         mappings = run(sys.executable, "-c", script + POOL_AND_PRINT_MAPPINGS)
         assert f"{alone}/poolkit/_native" in mappings
         assert len(set(re.findall(r"/\S*lib[gi]?omp\S*", mappings))) == 1
-
-
-def test_sdist(run, source, install, tmp_path):
-    run(sys.executable, "-m", "build", "--sdist", "--outdir", tmp_path, source)
-    (sdist,) = tmp_path.glob("poolkit-*.tar.gz")
-    install(sdist)
 
 
 def test_git_url(run, source, install):

@@ -42,6 +42,7 @@ AnyPlan in_order(AnyPlan ordered, Descs /*inputs*/) { return ordered; }
 // Gives `plan(options, inputs, results)` the common signature.
 template <class Options, class Result>
 auto planner(Result (*plan)(const Options&, Descs, Descs)) {
+  // NOLINTNEXTLINE(performance-unnecessary-value-param): most kinds of options are changed.
   return [plan](Options options, Descs inputs, Descs results, Implementation implementation) {
     if constexpr (requires { options.implementation; }) options.implementation = implementation;
     return in_order(plan(options, inputs, results), inputs);
