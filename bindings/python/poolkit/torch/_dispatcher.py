@@ -131,11 +131,22 @@ def call_below_autograd(overload: Any, keys: torch.DispatchKeySet, arguments: An
         return overload.redispatch(keys & _AFTER_AUTOGRAD, *arguments)
 
 
+def _number(item: Any) -> Any:
+    return item.item() if isinstance(item, Tensor) and item.dim() == 0 else item
+
+
 def call_in_trace(overload: Any, arguments: Sequence[Any]) -> Any:
     """torch.jit.trace holds sizes in tensors, and records an option made of one as a constant."""
-    results = overload(*arguments)
     internals: Any = torch._C
-    graph, value_of = internals._get_tracing_state().graph(), internals._get_value_trace
+    state = internals._get_tracing_state()
+    internals._set_tracing_state(None)  # Or it would warn of each size that is read.
+    try:
+        # It cannot record a SymInt[] that holds tensors.
+        plain = [[*map(_number, one)] if isinstance(one, list) else one for one in arguments]
+    finally:
+        internals._set_tracing_state(state)
+    results = overload(*plain)
+    graph, value_of = state.graph(), internals._get_value_trace
     call = value_of(as_tuple(results)[0]).node()
 
     def connect(node: Any, position: int, option: Any) -> None:

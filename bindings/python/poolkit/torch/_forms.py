@@ -10,9 +10,9 @@ import torch
 import torch.fx
 from torch import Tensor
 
-from poolkit._arguments import Ints, each, integer, per_axis
+from poolkit._arguments import Ints, OutputSize, each, integer, is_sequence, per_axis
 from poolkit._tensors import joiner_on
-from poolkit.torch._errors import BadType, raising_runtime_errors
+from poolkit.torch._errors import BadType, BadValue, raising_runtime_errors
 
 #: [K, 5] with rows [batch index, x1, y1, x2, y2], a list of such rows, or one [L, 4] an image.
 Boxes: TypeAlias = Tensor | Sequence[Any]
@@ -65,6 +65,47 @@ def window(
     )
 
 
+def _extent(name: str, value: Any) -> Any:
+    # torch.compile shows a symbol as an int.
+    return value if type(value) in (int, torch.SymInt) else _integer(name, value)
+
+
+def _extent_or_none(name: str, value: Any) -> Any:
+    return None if value is None else _extent(name, value)
+
+
+def _spatial_shape(input: Tensor, axes: int) -> Sequence[int]:
+    if input.dim() not in (axes + 1, axes + 2):
+        raise BadValue(
+            f"input has shape {list(input.shape)}, but must have {axes + 1} or {axes + 2} axes"
+        )
+    return input.shape[-axes:]
+
+
+@torch.fx.wrap
+def adaptive_size(input: Tensor, output_size: OutputSize, axes: int) -> list[int]:
+    """With the input's extent for each None. Sizes that are symbols stay so."""
+    if type(output_size) is int:
+        return [output_size] * axes
+    given = _per_axis("output_size", output_size, axes, _extent_or_none)
+    kept = _spatial_shape(input, axes)
+    return [kept[i] if size is None else size for i, size in enumerate(given)]
+
+
+@torch.fx.wrap
+def unpooled_size(
+    input: Tensor, kernel: list[int], stride: list[int], padding: list[int], output_size: Any
+) -> list[int]:
+    """The library's choice of spatial sizes, restated for sizes that are symbols."""
+    axes = len(kernel)
+    if output_size is None:
+        extents = enumerate(_spatial_shape(input, axes))
+        return [(extent - 1) * stride[i] + kernel[i] - 2 * padding[i] for i, extent in extents]
+    if is_sequence(output_size) and len(output_size) in (input.dim(), axes + 2):
+        output_size = output_size[-axes:]
+    return _per_axis("output_size", output_size, axes, _extent)
+
+
 @torch.fx.wrap
 def rows(boxes: Boxes, features: Tensor, columns: int = 5) -> Tensor:
     """Boxes of any form as one tensor, on the device of `features` unless they are tensors."""
@@ -82,6 +123,6 @@ def _joined(boxes: Any, features: Tensor, columns: int) -> Tensor:
 
 
 def widened_by_autocast(input: Tensor) -> Tensor:
-    """CPU autocast runs some of PyTorch's 3-D pools in float32, and later layers may rely on it."""
+    """CPU autocast runs unpooling and most 3-D pools in float32. Later layers may rely on it."""
     narrow = torch.is_autocast_enabled("cpu") and input.dtype in (torch.float16, torch.bfloat16)
     return input.float() if narrow and input.is_cpu else input

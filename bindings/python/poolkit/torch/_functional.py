@@ -6,8 +6,15 @@ from typing import Any
 import torch.fx
 from torch import Tensor
 
-from poolkit._arguments import Ints
-from poolkit.torch import _forms, _max_pool_ops, _roi_ops
+from poolkit._arguments import Ints, OutputSize
+from poolkit.torch import (
+    _adaptive_pool_ops,
+    _avg_pool_ops,
+    _forms,
+    _max_pool_ops,
+    _max_unpool_ops,
+    _roi_ops,
+)
 from poolkit.torch._errors import BadValue
 from poolkit.torch._forms import Boxes
 
@@ -134,3 +141,158 @@ def max_pool3d(
     window = _forms.window(3, kernel_size, stride, padding, dilation, ceil_mode)
     input = input if return_indices else _forms.widened_by_autocast(input)
     return _max_pool(input, window, return_indices)
+
+
+def _avg_pool(
+    axes: int, input: Tensor, kernel_size: Ints, stride: Ints | None, padding: Ints, *rest: Any
+) -> Tensor:
+    window = _forms.window(axes, kernel_size, stride, padding, 1, False)[:3]
+    pooled: Tensor = _avg_pool_ops.avg_pool(input, *window, *rest)
+    return pooled
+
+
+def avg_pool1d(
+    input: Tensor,
+    kernel_size: Ints,
+    stride: Ints | None = None,
+    padding: Ints = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+) -> Tensor:
+    """torch.nn.functional.avg_pool1d of [N, C, L] or [C, L]. See avg_pool2d."""
+    options = kernel_size, stride, padding, ceil_mode, count_include_pad, None
+    return _avg_pool(1, input, *options)
+
+
+def avg_pool2d(
+    input: Tensor,
+    kernel_size: Ints,
+    stride: Ints | None = None,
+    padding: Ints = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    divisor_override: int | None = None,
+) -> Tensor:
+    """torch.nn.functional.avg_pool2d of [N, C, H, W] or [C, H, W].
+
+    Channels-last input gives channels-last output. The backward pass keeps no tensor.
+    """
+    options = kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override
+    return _avg_pool(2, input, *options)
+
+
+def avg_pool3d(
+    input: Tensor,
+    kernel_size: Ints,
+    stride: Ints | None = None,
+    padding: Ints = 0,
+    ceil_mode: bool = False,
+    count_include_pad: bool = True,
+    divisor_override: int | None = None,
+) -> Tensor:
+    """torch.nn.functional.avg_pool3d of [N, C, D, H, W] or [C, D, H, W]. See avg_pool2d."""
+    options = kernel_size, stride, padding, ceil_mode, count_include_pad, divisor_override
+    return _avg_pool(3, _forms.widened_by_autocast(input), *options)
+
+
+def _adaptive_avg_pool(axes: int, input: Tensor, output_size: OutputSize) -> Tensor:
+    size = _forms.adaptive_size(input, output_size, axes)
+    pooled: Tensor = _adaptive_pool_ops.adaptive_avg_pool(input, size)
+    return pooled
+
+
+def adaptive_avg_pool1d(input: Tensor, output_size: OutputSize) -> Tensor:
+    """torch.nn.functional.adaptive_avg_pool1d of [N, C, L] or [C, L]. See adaptive_avg_pool2d."""
+    return _adaptive_avg_pool(1, input, output_size)
+
+
+def adaptive_avg_pool2d(input: Tensor, output_size: OutputSize) -> Tensor:
+    """torch.nn.functional.adaptive_avg_pool2d of [N, C, H, W] or [C, H, W].
+
+    None in `output_size` keeps an axis. Channels-last input gives channels-last output.
+    """
+    return _adaptive_avg_pool(2, input, output_size)
+
+
+def adaptive_avg_pool3d(input: Tensor, output_size: OutputSize) -> Tensor:
+    """torch.nn.functional.adaptive_avg_pool3d of [N, C, D, H, W] or [C, D, H, W]."""
+    return _adaptive_avg_pool(3, _forms.widened_by_autocast(input), output_size)
+
+
+def _adaptive_max_pool(axes: int, input: Tensor, output_size: OutputSize, indices: bool) -> Any:
+    size = _forms.adaptive_size(input, output_size, axes)
+    if indices:
+        return _adaptive_pool_ops.adaptive_max_pool_with_indices(input, size)
+    return _adaptive_pool_ops.adaptive_max_pool(input, size)
+
+
+def adaptive_max_pool1d(
+    input: Tensor, output_size: OutputSize, return_indices: bool = False
+) -> Any:
+    """torch.nn.functional.adaptive_max_pool1d of [N, C, L] or [C, L]. See adaptive_max_pool2d."""
+    return _adaptive_max_pool(1, input, output_size, return_indices)
+
+
+def adaptive_max_pool2d(
+    input: Tensor, output_size: OutputSize, return_indices: bool = False
+) -> Any:
+    """torch.nn.functional.adaptive_max_pool2d of [N, C, H, W] or [C, H, W].
+
+    None in `output_size` keeps an axis. With `return_indices` the result is (values, indices).
+    """
+    return _adaptive_max_pool(2, input, output_size, return_indices)
+
+
+def adaptive_max_pool3d(
+    input: Tensor, output_size: OutputSize, return_indices: bool = False
+) -> Any:
+    """torch.nn.functional.adaptive_max_pool3d of [N, C, D, H, W] or [C, D, H, W]."""
+    return _adaptive_max_pool(3, _forms.widened_by_autocast(input), output_size, return_indices)
+
+
+def _max_unpool(axes: int, input: Tensor, indices: Tensor, *options: Any) -> Tensor:
+    kernel_size, stride, padding, output_size = options
+    window = _forms.window(axes, kernel_size, stride, padding, 1, False)[:3]
+    size = _forms.unpooled_size(input, *window, output_size)
+    unpooled: Tensor = _max_unpool_ops.max_unpool(_forms.widened_by_autocast(input), indices, size)
+    return unpooled
+
+
+def max_unpool1d(
+    input: Tensor,
+    indices: Tensor,
+    kernel_size: Ints,
+    stride: Ints | None = None,
+    padding: Ints = 0,
+    output_size: Ints | None = None,
+) -> Tensor:
+    """torch.nn.functional.max_unpool1d of [N, C, L] or [C, L]. See max_unpool2d."""
+    return _max_unpool(1, input, indices, kernel_size, stride, padding, output_size)
+
+
+def max_unpool2d(
+    input: Tensor,
+    indices: Tensor,
+    kernel_size: Ints,
+    stride: Ints | None = None,
+    padding: Ints = 0,
+    output_size: Ints | None = None,
+) -> Tensor:
+    """torch.nn.functional.max_unpool2d of [N, C, H, W] or [C, H, W].
+
+    Any `output_size` that holds the indices will do. Of equal indices the last wins, and only it
+    gets a gradient.
+    """
+    return _max_unpool(2, input, indices, kernel_size, stride, padding, output_size)
+
+
+def max_unpool3d(
+    input: Tensor,
+    indices: Tensor,
+    kernel_size: Ints,
+    stride: Ints | None = None,
+    padding: Ints = 0,
+    output_size: Ints | None = None,
+) -> Tensor:
+    """torch.nn.functional.max_unpool3d of [N, C, D, H, W] or [C, D, H, W]. See max_unpool2d."""
+    return _max_unpool(3, input, indices, kernel_size, stride, padding, output_size)

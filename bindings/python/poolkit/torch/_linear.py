@@ -74,7 +74,7 @@ def linear_pair(
     Args:
         signature: Its schema without the result, such as "pool(Tensor input, int[] size)".
         options: options(*options) gives the object of _native that has plan and plan_backward.
-        rest_of_operator: `empty`, and perhaps `as_onnx` and `densify`, as Operator takes them.
+        rest_of_operator: `empty`, and any of Operator's `as_onnx`, `stock` and `densify`.
     """
     name, _, parameters = signature.removesuffix(")").partition("(")
     first, _, rest = parameters.partition(", ")

@@ -13,12 +13,10 @@ from torch import Tensor
 
 from poolkit import _native
 from poolkit._native import IndexKind
-from poolkit._tensors import dtype_of
 from poolkit.torch import _onnx
-from poolkit.torch._job import has_fixed_shape, plan_on_host
 from poolkit.torch._linear import Transpose
 from poolkit.torch._operator import Operator
-from poolkit.torch._windows import Window, empty_pooled
+from poolkit.torch._windows import Window, empty_windows, pick_cells
 
 _WINDOW = "int[] kernel_size, int[] stride, int[] padding, int[] dilation, bool ceil_mode"
 
@@ -32,17 +30,7 @@ def _options(in_window: bool | None, *window: Any) -> _native.MaxPool:
 
 
 def _empty_results(input: Tensor, in_window: bool | None, *options: Any) -> tuple[Tensor, ...]:
-    window, planner = Window(*options), _options(in_window, *options).plan
-    if has_fixed_shape(input):
-        descs = plan_on_host(planner, {"input": input}).results
-        counts = descs[0].shape[-len(window.stride) :]
-    else:
-        # One window's span always fits, and is enough to check the rest and learn the types.
-        spans = [max(dilation * (kernel - 1), 0) + 1 for kernel, _, _, dilation in window.axes()]
-        stand_in = input.new_empty(()).expand(([1] * input.dim() + spans)[len(spans) :])
-        descs = plan_on_host(planner, {"input": stand_in}).results
-        counts = window.counts(input)
-    return tuple(empty_pooled(input, counts, dtype_of(desc)) for desc in descs)
+    return empty_windows(_options(in_window, *options).plan, input, Window(*options))
 
 
 def _cells_in_plane(indices: Tensor, extents: Sequence[int], window: Window) -> Tensor:
@@ -61,9 +49,7 @@ def _cells_in_plane(indices: Tensor, extents: Sequence[int], window: Window) -> 
 
 def _pick_maxima(input: Tensor, indices: Tensor, in_window: bool, *window: Any) -> Tensor:
     cells = _cells_in_plane(indices, input.shape, Window(*window)) if in_window else indices
-    first_axis = -len(window[0])
-    picked = input.flatten(first_axis).gather(-1, cells.clamp(min=0).flatten(first_axis))
-    return picked.view(cells.shape).masked_fill(cells < 0, 0)
+    return pick_cells(input, cells, len(window[0]))
 
 
 def _pool_quantized(input: Tensor, *window: Any) -> Tensor:

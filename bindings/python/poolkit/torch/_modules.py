@@ -20,7 +20,7 @@ except Exception:  # It is optional, and one built for another PyTorch raises al
     StockPooler = type("StockPooler", (nn.Module,), {})
 
 
-def _arguments_of(module: nn.MaxPool1d | nn.MaxPool2d | nn.MaxPool3d) -> tuple[Any, ...]:
+def _max_arguments_of(module: nn.MaxPool1d | nn.MaxPool2d | nn.MaxPool3d) -> tuple[Any, ...]:
     window = module.kernel_size, module.stride, module.padding, module.dilation
     return *window, module.ceil_mode, module.return_indices
 
@@ -29,21 +29,113 @@ class MaxPool1d(nn.MaxPool1d):
     """torch.nn.MaxPool1d on poolkit's kernels."""
 
     def forward(self, input: Tensor) -> Any:
-        return _functional.max_pool1d(input, *_arguments_of(self))
+        return _functional.max_pool1d(input, *_max_arguments_of(self))
 
 
 class MaxPool2d(nn.MaxPool2d):
     """torch.nn.MaxPool2d on poolkit's kernels."""
 
     def forward(self, input: Tensor) -> Any:
-        return _functional.max_pool2d(input, *_arguments_of(self))
+        return _functional.max_pool2d(input, *_max_arguments_of(self))
 
 
 class MaxPool3d(nn.MaxPool3d):
     """torch.nn.MaxPool3d on poolkit's kernels."""
 
     def forward(self, input: Tensor) -> Any:
-        return _functional.max_pool3d(input, *_arguments_of(self))
+        return _functional.max_pool3d(input, *_max_arguments_of(self))
+
+
+def _avg_arguments_of(module: nn.AvgPool1d | nn.AvgPool2d | nn.AvgPool3d) -> tuple[Any, ...]:
+    window = module.kernel_size, module.stride, module.padding
+    return *window, module.ceil_mode, module.count_include_pad
+
+
+class AvgPool1d(nn.AvgPool1d):
+    """torch.nn.AvgPool1d on poolkit's kernels."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return _functional.avg_pool1d(input, *_avg_arguments_of(self))
+
+
+class AvgPool2d(nn.AvgPool2d):
+    """torch.nn.AvgPool2d on poolkit's kernels."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return _functional.avg_pool2d(input, *_avg_arguments_of(self), self.divisor_override)
+
+
+class AvgPool3d(nn.AvgPool3d):
+    """torch.nn.AvgPool3d on poolkit's kernels."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return _functional.avg_pool3d(input, *_avg_arguments_of(self), self.divisor_override)
+
+
+class AdaptiveAvgPool1d(nn.AdaptiveAvgPool1d):
+    """torch.nn.AdaptiveAvgPool1d on poolkit's kernels."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return _functional.adaptive_avg_pool1d(input, self.output_size)
+
+
+class AdaptiveAvgPool2d(nn.AdaptiveAvgPool2d):
+    """torch.nn.AdaptiveAvgPool2d on poolkit's kernels."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return _functional.adaptive_avg_pool2d(input, self.output_size)
+
+
+class AdaptiveAvgPool3d(nn.AdaptiveAvgPool3d):
+    """torch.nn.AdaptiveAvgPool3d on poolkit's kernels."""
+
+    def forward(self, input: Tensor) -> Tensor:
+        return _functional.adaptive_avg_pool3d(input, self.output_size)
+
+
+class AdaptiveMaxPool1d(nn.AdaptiveMaxPool1d):
+    """torch.nn.AdaptiveMaxPool1d on poolkit's kernels."""
+
+    def forward(self, input: Tensor) -> Any:
+        return _functional.adaptive_max_pool1d(input, self.output_size, self.return_indices)
+
+
+class AdaptiveMaxPool2d(nn.AdaptiveMaxPool2d):
+    """torch.nn.AdaptiveMaxPool2d on poolkit's kernels."""
+
+    def forward(self, input: Tensor) -> Any:
+        return _functional.adaptive_max_pool2d(input, self.output_size, self.return_indices)
+
+
+class AdaptiveMaxPool3d(nn.AdaptiveMaxPool3d):
+    """torch.nn.AdaptiveMaxPool3d on poolkit's kernels."""
+
+    def forward(self, input: Tensor) -> Any:
+        return _functional.adaptive_max_pool3d(input, self.output_size, self.return_indices)
+
+
+class MaxUnpool1d(nn.MaxUnpool1d):
+    """torch.nn.MaxUnpool1d on poolkit's kernels."""
+
+    def forward(self, input: Tensor, indices: Tensor, output_size: Ints | None = None) -> Tensor:
+        window = self.kernel_size, self.stride, self.padding
+        return _functional.max_unpool1d(input, indices, *window, output_size)
+
+
+class MaxUnpool2d(nn.MaxUnpool2d):
+    """torch.nn.MaxUnpool2d on poolkit's kernels."""
+
+    def forward(self, input: Tensor, indices: Tensor, output_size: Ints | None = None) -> Tensor:
+        window = self.kernel_size, self.stride, self.padding
+        return _functional.max_unpool2d(input, indices, *window, output_size)
+
+
+class MaxUnpool3d(nn.MaxUnpool3d):
+    """torch.nn.MaxUnpool3d on poolkit's kernels."""
+
+    def forward(self, input: Tensor, indices: Tensor, output_size: Ints | None = None) -> Tensor:
+        window = self.kernel_size, self.stride, self.padding
+        return _functional.max_unpool3d(input, indices, *window, output_size)
 
 
 class _ShowsOptions(nn.Module):

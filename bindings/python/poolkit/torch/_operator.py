@@ -18,7 +18,13 @@ from poolkit.torch._vmap import vmap_rule
 
 _library = torch.library.Library("poolkit", "DEF")
 _TAGS = (torch.Tag.pt2_compliant_tag, torch.Tag.needs_exact_strides)
-_SCALARS = {"int": int, "float": float, "bool": bool}
+_SCALARS = {"int": int, "float": float, "bool": bool, "Optional[int]": int}
+
+
+def _is_foreign(tensor: object) -> bool:
+    if not isinstance(tensor, Tensor):
+        return False
+    return tensor.is_quantized or not (tensor.is_cpu or tensor.is_meta)
 
 
 class Operator:
@@ -35,6 +41,8 @@ class Operator:
             have to save more than its results.
         as_onnx: The same computation in terms that PyTorch's ONNX exporters know.
         quantized: Runs on quantized tensors, which are otherwise refused.
+        stock: The same in PyTorch's own operators, for one that has only CPU kernels. It takes
+            quantized tensors and those of every other device.
         densify: Copies a first argument whose strides would leave it to the scalar loops.
     """
 
@@ -48,25 +56,30 @@ class Operator:
         when_training: Callable[..., Any] | None = None,
         as_onnx: Callable[..., Any] | None = None,
         quantized: Callable[..., Any] | None = None,
+        stock: Callable[..., Any] | None = None,
         densify: bool = False,
     ) -> None:
         name = _library.define(schema, tags=_TAGS)
         self._overload = getattr(torch.ops.poolkit, name).default
         self._planner, self._empty, self._densify = planner, empty, densify
-        self._derivative, self._when_training = derivative, when_training
+        self._derivative, self._when_training, self._stock = derivative, when_training, stock
 
         self._names, kinds = zip(*_dispatcher.parameters(self._overload), strict=True)
         self._tensors = [i for i, kind in enumerate(kinds) if "Tensor" in kind]
         self._options = [i for i, kind in enumerate(kinds) if "Tensor" not in kind]
         self._scalars = [(i, _SCALARS[kind]) for i, kind in enumerate(kinds) if kind in _SCALARS]
+        self._optional = [i for i, kind in enumerate(kinds) if kind.startswith("Optional")]
         self._gives_list = schema.endswith("[]")
 
         #: job(*arguments) gives the Job, which runs on the tensors among them.
         self.job = remembered(self._make_job)
         self._kernel = untraced(raising_runtime_errors(self._run))
-        for device in ("CPU", "CUDA"):
-            _library.impl(name, self._kernel, device)
-        _library.impl(name, untraced(quantized) if quantized else self._kernel, "QuantizedCPU")
+        _library.impl(name, self._kernel, "CPU")
+        if stock:
+            _library.impl(name, untraced(stock), "CompositeExplicitAutograd")
+        else:
+            _library.impl(name, self._kernel, "CUDA")
+            _library.impl(name, untraced(quantized) if quantized else self._kernel, "QuantizedCPU")
         _library.impl(name, untraced(self._autograd), "Autograd", with_keyset=True)
         fake = raising_runtime_errors(self._fake)
         torch.library.register_fake(self._overload, fake, lib=_library)
@@ -77,8 +90,10 @@ class Operator:
     def __call__(self, *given: Any) -> Any:
         arguments = list(given)
         for i, kind in self._scalars:
-            if type(given[i]) is not kind:
+            if type(given[i]) is not kind and not (given[i] is None and i in self._optional):
                 arguments[i] = _forms.scalar(self._names[i], given[i], kind)
+        if self._stock and _is_foreign(arguments[0]) and not torch.onnx.is_in_onnx_export():
+            return self._stock(*arguments)
         if torch.compiler.is_compiling() or torch.jit.is_tracing():
             if self._as_onnx and torch.onnx.is_in_onnx_export():
                 return self._as_onnx(*arguments)
@@ -106,7 +121,8 @@ class Operator:
 
     def _fake(self, *arguments: Any) -> Any:
         inputs = self._inputs(arguments)
-        if has_fixed_shape(*inputs.values()):
+        sizes = [size for option in arguments if isinstance(option, list) for size in option]
+        if has_fixed_shape(*inputs.values()) and not any(type(n) is torch.SymInt for n in sizes):
             plan_on_host(self._planner_for(arguments), inputs)
         return self._empty(*arguments)
 
@@ -132,6 +148,8 @@ class Operator:
         # A program that was exported earlier reaches the ONNX exporter through here.
         if type(first) is not Tensor and self._as_onnx and torch.onnx.is_in_onnx_export():
             return self._as_onnx(*arguments)
+        if self._stock and _is_foreign(first):  # From a saved program, or a graph of torch.fx.
+            return self._stock(*arguments)
         training = needs_derivative(first)
         if training and self._when_training:
             return self._when_training(*arguments)
