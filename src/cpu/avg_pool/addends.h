@@ -23,8 +23,7 @@ class Addends {
            bool may_stay) const {
     const CellSource source{
         tensor, {problem_.dtype, problem_.from, lanes_}, problem_.spans.d.step()};
-    if (may_stay && columns == cells.columns && !problem_.is_gradient &&
-        source.is_usable_in_place()) {
+    if (may_stay && !problem_.is_gradient && source.is_usable_in_place()) {
       return source.in_place(cells);
     }
     const Cells copy = source.copied(cells, slices, columns, scratch_[slot]);

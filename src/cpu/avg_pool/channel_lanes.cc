@@ -18,6 +18,9 @@ void sum_pixels(D d, const ScanJob job) {
     for (int64_t x = 0; x < job.tile.columns.size(); ++x) {
       const Span columns = job.columns[x];
       const int64_t first = job.from.offset(0, rows.first, columns.first);
+      const int64_t newest = first + (job.slices - 1) * job.from.strides.d +
+                             (rows.count - 1) * job.row_pitch +
+                             (columns.count - 1) * job.column_pitch;
       float* const to = job.to + job.to_strides.cell(y, x);
       const auto sum = [&]<int kVectors>(int64_t c) POOLKIT_INLINE_LAMBDA {
         hn::Vec<D> sums[kVectors];
@@ -32,6 +35,11 @@ void sum_pixels(D d, const ScanJob job) {
               }
             }
           }
+        }
+        for (int64_t byte = 0; kWidth == kLanes && byte < int64_t{sizeof(sums)};
+             byte += kLineBytes) {
+          prefetch(job.from.base, (newest + c) * int64_t{sizeof(float)} + job.look_ahead + byte);
+          prefetch(to + c, job.write_ahead + byte);
         }
         for (int v = 0; v < kVectors; ++v) {
           if (job.divisors.rows != nullptr)

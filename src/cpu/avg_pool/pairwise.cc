@@ -17,6 +17,17 @@ int64_t real_reach(const SpanAxis& axis, int64_t results) {
 
 int64_t most_terms(const SpanAxis& axis) { return std::min(axis.longest(), axis.cells()); }
 
+// A lone row of pixels is the same sum as a lone column, which the first pass reads in place.
+AvgPoolProblem stood_upright(AvgPoolProblem problem) {
+  const WindowAxis& h = problem.spans.h.windows();
+  if (lanes_for(sizes_of(problem.spans), problem.from) == Lanes::kRow ||
+      h.in * h.out * h.kernel > 1)
+    return problem;
+  std::swap(problem.spans.h, problem.spans.w);
+  for (Strides* strides : {&problem.from, &problem.to}) std::swap(strides->h, strides->w);
+  return problem;
+}
+
 // The most results, up to `total`, for which fits(results) holds; at least one.
 template <class Fits>
 int64_t most_that(int64_t total, const Fits& fits) {
@@ -40,25 +51,25 @@ struct Pairwise::Work {
 };
 
 Pairwise::Pairwise(const AvgPoolProblem& problem, int slots, Arena& arena)
-    : problem_(problem),
-      sizes_(sizes_of(problem.spans)),
+    : problem_(stood_upright(problem)),
+      sizes_(sizes_of(problem_.spans)),
       slots_(useful_slots(sizes_, slots)),
-      lanes_(lanes_for(sizes_, problem.from)),
+      lanes_(lanes_for(sizes_, problem_.from)),
       shape_(choose_shape()),
       stretch_(choose_stretch()),
-      rows_per_copy_(most_terms(problem.spans.d) == 1
+      rows_per_copy_(most_terms(problem_.spans.d) == 1
                          ? stretch_.rows
                          : most_that(stretch_.rows,
                                      [&](int64_t rows) {
-                                       return rows * most_terms(problem.spans.d) <=
+                                       return rows * most_terms(problem_.spans.d) <=
                                               kBufferFloats /
                                                   (stretch_.channels * stretch_.columns);
                                      })),
-      addends_(problem, lanes_, {stretch_.channels, rows_per_copy_, stretch_.columns},
-               most_terms(problem.spans.d), shape_, slots_, arena),
+      addends_(problem_, lanes_, {stretch_.channels, rows_per_copy_, stretch_.columns},
+               most_terms(problem_.spans.d), shape_, slots_, arena),
       rows_(shape_.rows, slots_, arena),
       columns_(shape_.columns, slots_, arena) {
-  const auto& [batch, channels, d, h, w] = problem.spans;
+  const auto& [batch, channels, d, h, w] = problem_.spans;
   slice_ = arena.take_per_slot<float>(slots_, most_terms(d) > 1 ? stretch_.size() : 0);
   lines_ = arena.take_per_slot<float>(
       slots_, shape_.channels * shape_.rows * real_reach(w, shape_.columns) + kLanes);
@@ -128,10 +139,7 @@ void Pairwise::run(const AvgPoolProblem::Data& data, const RunContext& context) 
                      slices.count);
         }
         float* const sums = sums_[slot];
-        for (int64_t i = 0; i < work.planes * tile.rows.size(); ++i) {
-          sum_width(work, lines_[slot] + i * work.line_floats(),
-                    sums + i * tile.columns.size() * pixel);
-        }
+        sum_width(work);
         std::for_each_n(sums, tile.size(), [](float& sum) { sum = 0 + sum; });  // Never -0.
         if (!problem_.is_gradient)
           addends_.divisors().divide(slot, tile, lanes_, sums, tile.dense_strides(lanes_));
@@ -150,6 +158,14 @@ void for_each_run(Range columns, int64_t pixel, const Strides& strides, const Vi
 
 }  // namespace
 
+// Empirical: the hardware follows a few long lines by itself, but not many short ones.
+int64_t Pairwise::look_ahead(const Work& work, const Cells& from, int64_t pitch, int64_t terms) {
+  constexpr int64_t kPage = 4096;
+  const int64_t bytes = pitch * int64_t{sizeof(float)};
+  if (from.base != work.tensor) return 0;
+  return bytes > kPage ? kPage / 8 : std::max(std::min<int64_t>(terms, 16) * bytes, kPage);
+}
+
 Cells Pairwise::sum_depth(const Work& work, const Tile& cells, int64_t slices) const {
   if (most_terms(problem_.spans.d) == 1)
     return addends_.of(work.tensor, work.slot, cells, slices, cells.columns, /*may_stay=*/true);
@@ -165,8 +181,9 @@ Cells Pairwise::sum_depth(const Work& work, const Tile& cells, int64_t slices) c
     for (int64_t plane = 0; plane < work.planes; ++plane) {
       for (int64_t y = top; y < part.rows.end; y += joined) {
         for_each_run(cells.columns, work.pixel, from.strides, [&](int64_t x, int64_t floats) {
-          sum_lines(from.base + from.offset(plane, y, x), from.strides.d, slices, joined * floats,
-                    slice_[work.slot] + slice.offset(plane, y, x), scratch_[work.slot]);
+          sum_lines({from.base + from.offset(plane, y, x), from.strides.d, joined * floats,
+                     look_ahead(work, from, from.strides.d, slices)},
+                    slices, slice_[work.slot] + slice.offset(plane, y, x), scratch_[work.slot]);
         });
       }
     }
@@ -177,21 +194,22 @@ Cells Pairwise::sum_depth(const Work& work, const Tile& cells, int64_t slices) c
 void Pairwise::sum_height(const Work& work, const Tile& cells, int64_t slices) const {
   const Cells from = sum_depth(work, cells, slices);
   const int64_t pitch = problem_.spans.h.step() * from.strides.h;
+  const bool is_new = overlap(sizes_.h) < sizes_.h.stride;
   float* line = lines_[work.slot];
   for (int64_t plane = 0; plane < work.planes; ++plane) {
     for (int64_t y = 0; y < work.tile.rows.size(); ++y, line += work.line_floats()) {
       const Span rows = slices > 0 ? work.row_spans[y] : Span{};
       for_each_run(cells.columns, work.pixel, from.strides, [&](int64_t x, int64_t floats) {
-        sum_lines(from.base + (rows.count > 0 ? from.offset(plane, rows.first, x) : 0), pitch,
-                  rows.count, floats, line + (x - work.columns.begin) * work.pixel,
-                  scratch_[work.slot]);
+        sum_lines({from.base + (rows.count > 0 ? from.offset(plane, rows.first, x) : 0), pitch,
+                   floats, is_new ? look_ahead(work, from, pitch, rows.count) : 0},
+                  rows.count, line + (x - work.columns.begin) * work.pixel, scratch_[work.slot]);
       });
     }
   }
 }
 
 // Results whose spans slide by one cell are summed together.
-void Pairwise::sum_width(const Work& work, const float* line, float* sums) const {
+void Pairwise::sum_width(const Work& work) const {
   const int64_t pitch = problem_.spans.w.step() * work.pixel;
   const Span* const spans = work.column_spans;
   for (int64_t x = 0, count = 1; x < work.tile.columns.size(); x += count) {
@@ -199,13 +217,16 @@ void Pairwise::sum_width(const Work& work, const float* line, float* sums) const
       return spans[x + i].first == spans[x].first + i && spans[x + i].count == spans[x].count;
     };
     for (count = 1; x + count < work.tile.columns.size() && slides(count);) ++count;
-    const float* const first =
-        line + (spans[x].count > 0 ? (spans[x].first - work.columns.begin) * work.pixel : 0);
-    if (count == 1 && pitch == 1) {
-      sums[x] = sum_run(first, spans[x].count);
-    } else {
-      sum_lines(first, pitch, spans[x].count, count * work.pixel, sums + x * work.pixel,
-                scratch_[work.slot]);
+    const float* first =
+        lines_[work.slot] +
+        (spans[x].count > 0 ? (spans[x].first - work.columns.begin) * work.pixel : 0);
+    for (int64_t i = 0; i < work.planes * work.tile.rows.size(); ++i, first += work.line_floats()) {
+      float* const sums = sums_[work.slot] + (i * work.tile.columns.size() + x) * work.pixel;
+      if (count == 1 && pitch == 1) {
+        *sums = sum_run(first, spans[x].count);
+      } else {
+        sum_lines({first, pitch, count * work.pixel}, spans[x].count, sums, scratch_[work.slot]);
+      }
     }
   }
 }

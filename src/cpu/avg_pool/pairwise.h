@@ -20,11 +20,12 @@ class Pairwise {
 
   TileShape choose_shape() const;
   TileShape choose_stretch() const;
+  static int64_t look_ahead(const Work& work, const Cells& from, int64_t pitch, int64_t terms);
   Cells sum_depth(const Work& work, const Tile& cells, int64_t slices) const;
   void sum_height(const Work& work, const Tile& cells, int64_t slices) const;
-  void sum_width(const Work& work, const float* line, float* sums) const;
+  void sum_width(const Work& work) const;
 
-  const AvgPoolProblem& problem_;
+  AvgPoolProblem problem_;
   Windows sizes_;
   int slots_;
   Lanes lanes_;

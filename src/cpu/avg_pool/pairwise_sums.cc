@@ -29,9 +29,7 @@ HWY_INLINE auto tree(const Next& next) {
   }
 }
 
-struct Lines {
-  const float* first;
-  int64_t pitch, length;
+struct Lines : Summands {
   float* sums;
   /// If set, its floats are added to the sums.
   const float* earlier;
@@ -42,9 +40,12 @@ template <class D, int64_t kTerms>
 void sum_leaf(const Lines lines) {
   const D d;
   const auto sum_at = [&](int64_t i) POOLKIT_INLINE_LAMBDA {
-    int64_t at = i - lines.pitch;
-    const auto sum = tree<kTerms>(
-        [&]() POOLKIT_INLINE_LAMBDA { return hn::LoadU(d, lines.first + (at += lines.pitch)); });
+    const float* next = lines.first + i;
+    for (int64_t k = 0; lines.look_ahead != 0 && k < kTerms; ++k)
+      prefetch(next + k * lines.pitch, lines.look_ahead);
+    const auto sum = tree<kTerms>([&]() POOLKIT_INLINE_LAMBDA {
+      return hn::LoadU(d, std::exchange(next, in_register(next + lines.pitch)));
+    });
     return lines.earlier != nullptr ? hn::Add(hn::LoadU(d, lines.earlier + i), sum) : sum;
   };
   const int64_t last = lines.length - hn::MaxLanes(d);
@@ -63,10 +64,11 @@ void sum_tree(const Lines& lines, int64_t terms, float* scratch) {
   const int64_t half = first_half(terms);
   float* const own =
       lines.earlier != nullptr ? std::exchange(scratch, scratch + kStretch) : lines.sums;
-  sum_tree<D>({lines.first, lines.pitch, lines.length, own, nullptr}, half, scratch);
-  sum_tree<D>({lines.first + half * lines.pitch, lines.pitch, lines.length, own, own}, terms - half,
-              scratch);
-  if (lines.earlier != nullptr) kLeaves[0]({own, 0, lines.length, lines.sums, lines.earlier});
+  Summands rest = lines;
+  rest.first += half * lines.pitch;
+  sum_tree<D>({Summands(lines), own, nullptr}, half, scratch);
+  sum_tree<D>({rest, own, own}, terms - half, scratch);
+  if (lines.earlier != nullptr) kLeaves[0]({{own, 0, lines.length}, lines.sums, lines.earlier});
 }
 
 // The sums of neighbouring pairs, out of two vectors.
@@ -99,11 +101,13 @@ int64_t pairwise_scratch(int64_t terms) {
   return kStretch * static_cast<int64_t>(std::bit_width(static_cast<uint64_t>(terms / kLeafTerms)));
 }
 
-void sum_lines(const float* first, int64_t pitch, int64_t terms, int64_t length, float* sums,
-               float* scratch) {
-  if (terms == 0) return void(std::fill_n(sums, length, 0.0F));
-  for (int64_t done = 0; done < length; done += kStretch) {
-    const Lines lines{first + done, pitch, std::min(kStretch, length - done), sums + done, nullptr};
+void sum_lines(const Summands& whole, int64_t terms, float* sums, float* scratch) {
+  if (terms == 0) return void(std::fill_n(sums, whole.length, 0.0F));
+  for (int64_t done = 0; done < whole.length; done += kStretch) {
+    const Lines lines{{whole.first + done, whole.pitch, std::min(kStretch, whole.length - done),
+                       whole.look_ahead},
+                      sums + done,
+                      nullptr};
     const auto sum = lines.length >= kLanes ? sum_tree<Floats>
                      : lines.length >= 4    ? sum_tree<hn::FixedTag<float, 4>>
                                             : sum_tree<OneLane>;

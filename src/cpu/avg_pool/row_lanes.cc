@@ -9,13 +9,18 @@ namespace {
 
 constexpr int64_t kAnyTaps = 0;
 
-// kStride is that of the terms, and kTaps their number in a row if it is known.
-template <int kStride, int64_t kTaps>
+// A vector of results. kStride is that of the terms, and kTaps their number in a row if it is
+// known. With kMasks, lanes in the padding hold other cells, and are cleared.
+template <int kStride, int64_t kTaps, bool kMasks>
 class RowSums {
  public:
-  HWY_INLINE RowSums(const ScanJob& job, int64_t taps) : job_(job), taps_(taps) {}
+  // `place` is that of the first term in the tile's row.
+  HWY_INLINE RowSums(const ScanJob& job, int64_t taps, int64_t place)
+      : job_(job), taps_(taps), place_(place) {
+    for (int64_t k = 0; kMasks && k < kTaps; ++k)
+      is_real_[k] = load(job.is_real + place + k * job.column_pitch);
+  }
 
-  // A vector of results. With stride 2 it is zipped until the end.
   HWY_INLINE FloatVec one_row(int64_t first, int64_t rows) const {
     FloatVec sum = hn::Zero(Floats());
     for (int64_t i = 0; i < job_.slices; ++i) {
@@ -39,24 +44,36 @@ class RowSums {
         });
         row += job_.row_pitch;
       };
-      add_to(0, 1), add_to(0, 2), add_to(0, 3);
+      add_to(0, 1);
+      add_to(0, 2);
+      add_to(0, 3);
       for (int64_t j = 3; j < rows; ++j) add_to(0, 4);
-      add_to(1, 4), add_to(2, 4), add_to(3, 4);
+      add_to(1, 4);
+      add_to(2, 4);
+      add_to(3, 4);
     }
   }
 
  private:
+  // With stride 2 it is zipped.
+  static HWY_INLINE FloatVec load(const float* first) {
+    const FloatVec cells = hn::LoadU(Floats(), first);
+    return kStride == 1 ? cells : hn::OddEven(hn::LoadU(Floats(), first + kLanes - 1), cells);
+  }
+
   template <class Add>
-  HWY_INLINE void for_each_tap(int64_t at, const Add& add) const {
-    for (int64_t k = 0; k < (kTaps == kAnyTaps ? taps_ : kTaps); ++k, at += job_.column_pitch) {
-      const float* const first = job_.from.base + at;
-      const FloatVec cells = hn::LoadU(Floats(), first);
-      add(kStride == 1 ? cells : hn::OddEven(hn::LoadU(Floats(), first + kLanes - 1), cells));
+  HWY_INLINE void for_each_tap(int64_t row, const Add& add) const {
+    const float* const first = in_register(job_.from.base + (row + place_));
+    for (int i = 0; i < kStride; ++i) prefetch(first + i * kLanes, job_.look_ahead);
+    for (int64_t k = 0; k < (kTaps == kAnyTaps ? taps_ : kTaps); ++k) {
+      const FloatVec term = load(first + k * job_.column_pitch);
+      add(kMasks ? hn::And(term, is_real_[k]) : term);
     }
   }
 
   const ScanJob& job_;
-  int64_t taps_;
+  int64_t taps_, place_;
+  FloatVec is_real_[kMostMaskedTaps];
 };
 
 // The last step of a row overlaps the one before it, unless it is the only one.
@@ -66,13 +83,14 @@ HWY_INLINE void for_each_step(int64_t length, int64_t step, const Visit& visit) 
   for (int64_t i = 0; i < length; i += step) visit(std::min(i, last));
 }
 
-template <int kStride, int64_t kTaps>
+template <int kStride, int64_t kTaps, bool kMasks>
 HWY_NOINLINE void sum_rows(const ScanJob job, Span left, int64_t pixel) {
+  using Sums = RowSums<kStride, kTaps, kMasks>;
   const Floats d;
-  const RowSums<kStride, kTaps> sums_at(job, left.count);
   const int64_t length = job.tile.columns.size() * pixel;
   const int64_t height = job.tile.rows.size();
-  for (int64_t plane = 0; plane < job.tile.channels.size() / pixel; ++plane) {
+  const int64_t planes = job.tile.channels.size() / pixel;
+  for (int64_t plane = 0; plane < planes; ++plane) {
     for (int64_t y = 0; y < height;) {
       const Span rows = job.rows[y];
       const int64_t first = job.from.offset(plane, rows.first, left.first);
@@ -81,6 +99,7 @@ HWY_NOINLINE void sum_rows(const ScanJob job, Span left, int64_t pixel) {
         if (job.divisors.rows != nullptr) {
           sum = job.divisors.of_row(y + r).divide(d, sum, hn::LoadU(d, job.divisors.columns + i));
         }
+        prefetch(to + r * job.to_strides.h + i, job.write_ahead);
         hn::StoreU(sum, d, to + r * job.to_strides.h + i);
       };
       const auto follows = [&](int r) {
@@ -92,13 +111,13 @@ HWY_NOINLINE void sum_rows(const ScanJob job, Span left, int64_t pixel) {
           follows(1)) {
         for_each_step(length, kLanes, [&](int64_t i) POOLKIT_INLINE_LAMBDA {
           FloatVec sums[4];
-          sums_at.four_rows(first + i, rows.count, sums);
+          Sums(job, left.count, i).four_rows(first, rows.count, sums);
           for (int r = 0; r < 4; ++r) store(sums[r], r, i);
         });
         y += 4;
       } else {
         for_each_step(length, kLanes, [&](int64_t i) POOLKIT_INLINE_LAMBDA {
-          store(sums_at.one_row(first + kStride * i, rows.count), 0, i);
+          store(Sums(job, left.count, kStride * i).one_row(first, rows.count), 0, i);
         });
         ++y;
       }
@@ -107,18 +126,23 @@ HWY_NOINLINE void sum_rows(const ScanJob job, Span left, int64_t pixel) {
 }
 
 // The gradient of stride 2. The even cells of a row have their terms alike, and so do the odd.
-HWY_NOINLINE void sum_interleaved(const ScanJob job, const SpanAxis w) {
+template <int64_t kEvenTaps, int64_t kOddTaps>
+HWY_NOINLINE void sum_interleaved(const ScanJob job, Span even, Span odd) {
+  const int64_t length = job.tile.columns.size();
   for (int64_t plane = 0; plane < job.tile.channels.size(); ++plane) {
     for (int64_t y = 0; y < job.tile.rows.size(); ++y) {
       const Span rows = job.rows[y];
       const int64_t first = job.from.offset(plane, rows.first, 0);
       float* const to = job.to + plane * job.to_strides.c + y * job.to_strides.h;
-      for_each_step(job.tile.columns.size(), 2 * kLanes, [&](int64_t i) POOLKIT_INLINE_LAMBDA {
-        const auto every_other = [&](int64_t cell) POOLKIT_INLINE_LAMBDA {
-          const Span terms = padded_span(w, /*is_gradient=*/true, job.tile.columns.begin + cell);
-          return RowSums<1, kAnyTaps>(job, terms.count).one_row(first + terms.first, rows.count);
-        };
-        hn::StoreInterleaved2(every_other(i), every_other(i + 1), Floats(), to + i);
+      for_each_step(length, 2 * kLanes, [&](int64_t i) POOLKIT_INLINE_LAMBDA {
+        const FloatVec evens =
+            RowSums<1, kEvenTaps, false>(job, even.count, even.first + (i + 1) / 2)
+                .one_row(first, rows.count);
+        const FloatVec odds = RowSums<1, kOddTaps, false>(job, odd.count, odd.first + i / 2)
+                                  .one_row(first, rows.count);
+        for (const int64_t half : {i, i + kLanes}) prefetch(to + half, job.write_ahead);
+        hn::StoreInterleaved2(i % 2 == 0 ? evens : odds, i % 2 == 0 ? odds : evens, Floats(),
+                              to + i);
       });
     }
   }
@@ -126,9 +150,12 @@ HWY_NOINLINE void sum_interleaved(const ScanJob job, const SpanAxis w) {
 
 template <int kStride>
 void sum_rows_of_stride(const ScanJob& job, Span left, int64_t pixel) {
-  if (left.count == 2) return sum_rows<kStride, 2>(job, left, pixel);
-  if (left.count == 3) return sum_rows<kStride, 3>(job, left, pixel);
-  sum_rows<kStride, kAnyTaps>(job, left, pixel);
+  const bool masks = job.is_real != nullptr;
+  const auto sum =
+      left.count == 2   ? (masks ? sum_rows<kStride, 2, true> : sum_rows<kStride, 2, false>)
+      : left.count == 3 ? (masks ? sum_rows<kStride, 3, true> : sum_rows<kStride, 3, false>)
+                        : sum_rows<kStride, kAnyTaps, false>;
+  sum(job, left, pixel);
 }
 
 }  // namespace
@@ -136,7 +163,12 @@ void sum_rows_of_stride(const ScanJob& job, Span left, int64_t pixel) {
 void sum_row_lanes(const ScanJob& job, const SpanAxis& w, bool is_gradient, int64_t pixel) {
   const Span left = padded_span(w, is_gradient, job.tile.columns.begin);
   if (w.windows().stride == 1) return sum_rows_of_stride<1>(job, left, pixel);
-  return is_gradient ? sum_interleaved(job, w) : sum_rows_of_stride<2>(job, left, pixel);
+  if (!is_gradient) return sum_rows_of_stride<2>(job, left, pixel);
+  const Span next = padded_span(w, is_gradient, job.tile.columns.begin + 1);
+  const auto sum = left.count == 1 && next.count == 1   ? sum_interleaved<1, 1>
+                   : left.count == 1 && next.count == 2 ? sum_interleaved<1, 2>
+                                                        : sum_interleaved<kAnyTaps, kAnyTaps>;
+  sum(job, left, next);
 }
 
 POOLKIT_SIMD_END

@@ -1,5 +1,7 @@
 #include "cpu/avg_pool/scan_order.h"
 
+#include "core/element.h"
+
 namespace poolkit::cpu::POOLKIT_TARGET {
 namespace {
 
@@ -46,10 +48,16 @@ ScanOrder<kAlongRows>::ScanOrder(const AvgPoolProblem& problem, int slots, Arena
       sizes_(sizes_of(problem.spans)),
       slots_(useful_slots(sizes_, slots)),
       lanes_(kAlongRows && !joins_pixels(problem) ? Lanes::kRow : Lanes::kChannels),
+      readable_(readable_elements(sizes_, problem.from)),
       shape_(choose_span_tiles(problem.spans, usual_channels(problem, kAlongRows), slots_)),
       addends_(problem, lanes_, copied_cells(), problem.spans.d.longest(), shape_, slots_, arena),
       rows_(shape_.rows, slots_, arena),
       columns_(kAlongRows ? 0 : shape_.columns, slots_, arena),
+      masks_(kAlongRows ? (lanes_ == Lanes::kRow ? 1 : shape_.channels) *
+                                  problem.spans.w.reach(shape_.columns) +
+                              2 * kLanes
+                        : 0,
+             slots_, arena),
       sums_(arena.take_per_slot<float>(slots_, shape_.size() + 2 * kLanes)) {}
 
 template <bool kAlongRows>
@@ -58,6 +66,20 @@ TileShape ScanOrder<kAlongRows>::copied_cells() const {
   const int64_t columns = w.reach(shape_.columns);
   return {shape_.channels, std::min(h.reach(shape_.rows), h.cells()),
           kAlongRows ? columns : std::min(columns, w.cells())};
+}
+
+// Whether vectors that pass the ends of these rows still lie in the tensor.
+template <bool kAlongRows>
+bool ScanOrder<kAlongRows>::can_mask(const Tile& cells, int64_t slices, Range columns) const {
+  const Strides& strides = problem_.from;
+  const int64_t taps = problem_.spans.w.longest();
+  const int64_t first =
+      cells.offset_in(strides) + (columns.begin - cells.columns.begin) * strides.w;
+  const int64_t end =
+      first + (cells.channels.size() - 1) * strides.c +
+      strides.cell((slices - 1) * problem_.spans.d.step(), cells.rows.size() - 1, columns.size());
+  return kAlongRows && taps >= 2 && taps <= kMostMaskedTaps && cells.size() > 0 && first >= 0 &&
+         end + 2 * kLanes <= readable_;
 }
 
 template <bool kAlongRows>
@@ -87,26 +109,40 @@ void ScanOrder<kAlongRows>::sum_tile(const AvgPoolProblem::Data& data, const Til
   const bool fills_vectors =
       kAlongRows ? tile.columns.size() * pixel >= row_step(w, is_gradient) : pixel >= kLanes;
   const auto suits = [&](const Strides& strides) {
-    return fills_vectors && problem_.dtype == DType::kFloat32 && is_contiguous(lanes_, strides) &&
+    return problem_.dtype == DType::kFloat32 && is_contiguous(lanes_, strides) &&
            (!kAlongRows || strides.w == pixel);
   };
-  const bool writes_tensor = suits(problem_.to);
+  const bool writes_tensor = fills_vectors && suits(problem_.to);
+  const bool is_padded = columns != cells.columns;
+  const bool reads_tensor =
+      !is_gradient && suits(problem_.from) &&
+      ((fills_vectors && !is_padded) || can_mask(cells, slices.count, columns));
 
-  const Cells from =
-      addends_.of(data.from, slot, cells, slices.count, columns, suits(problem_.from));
-  const ScanJob job{.tile = tile,
-                    .from = from,
-                    .slices = slices.count,
-                    .rows = rows_.of(slot, h, tile.rows),
-                    .columns = kAlongRows ? nullptr : columns_.of(slot, w, tile.columns),
-                    .row_pitch = h.step() * from.strides.h,
-                    .column_pitch = w.step() * from.strides.w,
-                    .divisors = is_gradient
-                                    ? Divisors{}
-                                    : addends_.divisors().of(slot, tile, kAlongRows ? pixel : 1),
-                    .to = writes_tensor ? static_cast<float*>(data.to) + tile.offset_in(problem_.to)
-                                        : sums_[slot],
-                    .to_strides = writes_tensor ? problem_.to : tile.dense_strides(lanes_)};
+  // Empirical: half a page, or the rows that come after those in hand.
+  const auto look_ahead = [&](const Strides& strides) {
+    return std::max<int64_t>(kAlongRows && h.cells() > 1 ? 4 * strides.h : 0, 512) *
+           int64_t{sizeof(float)};
+  };
+  const Cells from = addends_.of(data.from, slot, cells, slices.count, columns, reads_tensor);
+  const auto mask_at = [&](int64_t column) {
+    return bits_as<float>(column >= 0 && column < problem_.spans.w.cells() ? -1 : 0);
+  };
+  const ScanJob job{
+      .tile = tile,
+      .from = from,
+      .slices = slices.count,
+      .rows = rows_.of(slot, h, tile.rows),
+      .columns = kAlongRows ? nullptr : columns_.of(slot, w, tile.columns),
+      .row_pitch = h.step() * from.strides.h,
+      .column_pitch = w.step() * from.strides.w,
+      .divisors =
+          is_gradient ? Divisors{} : addends_.divisors().of(slot, tile, kAlongRows ? pixel : 1),
+      .to =
+          writes_tensor ? static_cast<float*>(data.to) + tile.offset_in(problem_.to) : sums_[slot],
+      .to_strides = writes_tensor ? problem_.to : tile.dense_strides(lanes_),
+      .look_ahead = reads_tensor ? look_ahead(problem_.from) : 0,
+      .write_ahead = writes_tensor ? look_ahead(problem_.to) : 0,
+      .is_real = reads_tensor && is_padded ? masks_.of(slot, columns, pixel, mask_at) : nullptr};
   kAlongRows ? sum_row_lanes(job, w, is_gradient, pixel) : sum_channel_lanes(job);
   if (!writes_tensor) store_tile(sums_[slot], tile, {problem_.dtype, problem_.to, lanes_}, data.to);
 }

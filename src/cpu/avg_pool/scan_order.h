@@ -20,7 +20,14 @@ struct ScanJob {
   Divisors divisors;
   float* to;  ///< The tile's first result.
   Strides to_strides;
+  /// Bytes to prefetch ahead of the terms, and of the results.
+  int64_t look_ahead, write_ahead;
+  /// If the terms of a row go on into other rows instead of zeros: all ones for each real one.
+  const float* is_real;
 };
+
+/// Windows of two to so many taps in a row can be read in place whatever their padding.
+inline constexpr int64_t kMostMaskedTaps = 3;
 
 /// Lanes across channels, for any spans. With fewer than a vector of them, both sides are scratch.
 void sum_channel_lanes(const ScanJob& job);
@@ -55,15 +62,18 @@ class ScanOrder {
 
  private:
   TileShape copied_cells() const;
+  bool can_mask(const Tile& cells, int64_t slices, Range columns) const;
   void sum_tile(const AvgPoolProblem::Data& data, const Tile& tile, int slot) const;
 
   const AvgPoolProblem& problem_;
   Windows sizes_;
   int slots_;
   Lanes lanes_;
+  int64_t readable_;
   TileShape shape_;
   Addends addends_;
   SpanTables rows_, columns_;
+  AxisTables<float> masks_;
   PerSlot<float> sums_;
 };
 

@@ -1,11 +1,10 @@
 // What the ways of finding maxima take and give.
 #pragma once
 
-#include <algorithm>
 #include <cstdint>
 
 #include "core/strides.h"
-#include "geometry/window.h"
+#include "cpu/window/tile.h"
 
 namespace poolkit::cpu::POOLKIT_TARGET {
 
@@ -14,13 +13,7 @@ struct PoolInput {
   DType dtype;
   const Strides& strides;
 
-  /// How many elements from its start the input may be read, or 0 if it has gaps.
-  int64_t readable() const {
-    if (std::min({strides.n, strides.c, strides.d, strides.h, strides.w}) < 0) return 0;
-    const int64_t end = strides.plane(windows.batch - 1, windows.channels - 1) +
-                        strides.cell(windows.d.in - 1, windows.h.in - 1, windows.w.in - 1) + 1;
-    return end > windows.batch * windows.channels * windows.in_plane() ? 0 : end;
-  }
+  int64_t readable() const { return readable_elements(windows, strides); }
 };
 
 template <class Problem>

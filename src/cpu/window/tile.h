@@ -33,6 +33,14 @@ inline Lanes lanes_for(const Windows& windows, const Strides& strides) {
   return strides.c == 1 && rows_are_worse ? Lanes::kChannels : Lanes::kRow;
 }
 
+/// How many elements from its start an input may be read, or 0 if it has gaps.
+inline int64_t readable_elements(const Windows& windows, const Strides& strides) {
+  if (std::min({strides.n, strides.c, strides.d, strides.h, strides.w}) < 0) return 0;
+  const int64_t end = strides.plane(windows.batch - 1, windows.channels - 1) +
+                      strides.cell(windows.d.in - 1, windows.h.in - 1, windows.w.in - 1) + 1;
+  return end > windows.batch * windows.channels * windows.in_plane() ? 0 : end;
+}
+
 /// In scratch, an index with this bit stands for a window with no real cell.
 inline constexpr uint32_t kNoIndex = 1U << 31;
 
