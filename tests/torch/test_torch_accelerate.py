@@ -4,7 +4,14 @@ import pytest
 import torch
 import torch.nn.functional as F
 import torchvision
-from torch_support import BOXES, assert_identical, channels_last, with_gradient
+from torch_support import (
+    BOXES,
+    assert_identical,
+    before_and_under,
+    channels_last,
+    outcome,
+    with_gradient,
+)
 from torchvision import ops as tv
 
 import poolkit
@@ -12,19 +19,6 @@ from poolkit.torch import MaxPool2d, accelerate
 
 X = torch.randn(2, 5, 12, 10, generator=torch.Generator().manual_seed(0))
 VOLUME = X.view(2, 5, 4, 5, 6)
-
-
-def outcome(call):
-    try:
-        return call()
-    except (RuntimeError, IndexError) as error:
-        return type(error), str(error).splitlines()[0]
-
-
-def before_and_under(call):
-    expected = call()
-    with accelerate():
-        return call(), expected
 
 
 @pytest.mark.parametrize("return_indices", [False, True])

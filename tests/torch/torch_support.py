@@ -1,5 +1,7 @@
 import torch
 
+from poolkit.torch import accelerate
+
 BOXES = torch.tensor(
     [[1, 1.5, 2, 9, 11], [0, -2, 0.25, 6, 5], [1, 30, 30, 40, 40], [0, 3, 3, 3, 3]]
 )
@@ -28,3 +30,16 @@ def with_gradient(function, input, *arguments, **options):
     results = results if isinstance(results, tuple) else (results,)
     weights = (torch.arange(results[0].numel()) % 5).view(results[0].shape).to(results[0])
     return *results, *torch.autograd.grad(results[0], input, weights)
+
+
+def outcome(call):
+    try:
+        return call()
+    except (RuntimeError, IndexError) as error:
+        return type(error), str(error).splitlines()[0]
+
+
+def before_and_under(call):
+    expected = call()
+    with accelerate():
+        return call(), expected

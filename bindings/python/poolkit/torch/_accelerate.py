@@ -21,7 +21,7 @@ from torch.utils._contextlib import context_decorator
 
 import poolkit
 from poolkit._call import Function
-from poolkit.torch import _replacements
+from poolkit.torch import _cpu_replacements, _replacements
 from poolkit.torch._dispatcher import unregister, untraced
 from poolkit.torch._errors import BadType, raising_runtime_errors
 from poolkit.torch._modules import MultiScaleRoIAlign, StockPooler
@@ -47,6 +47,8 @@ def _install(device: str) -> list[torch.library.Library]:
         # saves the indices; inference mode skips autograd and arrives at the device's key.
         pool = functools.partial(_replacements.max_pool, axes)
         table += [(f"aten::max_pool{axes}d", key, pool) for key in (f"Autograd{device}", device)]
+    if device == "CPU":
+        table += [(name, device, kernel) for name, kernel in _cpu_replacements.KERNELS.items()]
     if importlib.util.find_spec("torchvision"):
         importlib.import_module("torchvision")  # Its operators must exist to be replaced.
         table += [(name, device, kernel) for name, kernel in _replacements.ROI_KERNELS.items()]
@@ -89,12 +91,12 @@ def _changing_requests() -> Iterator[None]:
 
 
 class accelerate:
-    """Switches existing models over to poolkit's ROI operators and max pooling, or back.
+    """Switches existing models over to poolkit's operators, or back.
 
     Like torch.set_grad_enabled, it takes effect when called, and as a context manager or a
     decorator it restores the earlier state on leaving. The switch holds for the whole process, so
-    make it while no other thread is running a model. Whatever poolkit has no tuned kernel for goes
-    to the original.
+    make it while no other thread is running a model. Whatever poolkit has no tuned kernel for, or
+    would average to other bits, goes to the original.
 
         accelerate()          # From here on.
         accelerate(model)     # The same, and the model's pyramid poolers become poolkit's.

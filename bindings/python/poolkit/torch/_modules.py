@@ -46,7 +46,9 @@ class MaxPool3d(nn.MaxPool3d):
         return _functional.max_pool3d(input, *_max_arguments_of(self))
 
 
-def _avg_arguments_of(module: nn.AvgPool1d | nn.AvgPool2d | nn.AvgPool3d) -> tuple[Any, ...]:
+def _avg_arguments_of(
+    module: nn.AvgPool1d | nn.AvgPool2d | nn.AvgPool3d,
+) -> tuple[Any, Any, Any, bool, bool]:
     window = module.kernel_size, module.stride, module.padding
     return *window, module.ceil_mode, module.count_include_pad
 

@@ -25,7 +25,7 @@ from poolkit.torch._windows import Window
 _TUNED_TYPES = (torch.float32, torch.float16, torch.bfloat16)
 
 
-def _tuned(operator: Operator, first: Tensor, *arguments: Any) -> Job | None:
+def tuned(operator: Operator, first: Tensor, *arguments: Any) -> Job | None:
     if first.dtype not in _TUNED_TYPES:
         return None
     try:
@@ -35,7 +35,7 @@ def _tuned(operator: Operator, first: Tensor, *arguments: Any) -> Job | None:
     return job if job.is_tuned else None
 
 
-def _window_for(
+def window_for(
     axes: int,
     input: Tensor,
     kernel_size: Sequence[int],
@@ -63,10 +63,10 @@ def _window_for(
 
 @remembered
 def _max_pool_job(axes: int, with_indices: bool, input: Tensor, *options: Any) -> Job | None:
-    window = _window_for(axes, input, *options)
+    window = window_for(axes, input, *options)
     if window and with_indices:
-        return _tuned(_max_pool_ops.max_pool_with_indices, input, False, *window)
-    return window and _tuned(_max_pool_ops.max_pool, input, *window)
+        return tuned(_max_pool_ops.max_pool_with_indices, input, False, *window)
+    return window and tuned(_max_pool_ops.max_pool, input, *window)
 
 
 def max_pool(axes: int, input: Tensor, *options: Any) -> Any:
@@ -77,7 +77,7 @@ def max_pool(axes: int, input: Tensor, *options: Any) -> Any:
     # PyTorch saves. The original then arrives at the kernels below.
     if is_checkpointing():
         return None
-    return _max_pool_ops.max_pool(input, *_window_for(axes, input, *options) or ())
+    return _max_pool_ops.max_pool(input, *window_for(axes, input, *options) or ())
 
 
 def _max_pool_with_indices(axes: int, input: Tensor, *options: Any) -> Any:
@@ -87,11 +87,11 @@ def _max_pool_with_indices(axes: int, input: Tensor, *options: Any) -> Any:
 
 def _max_pool_backward(axes: int, grad: Tensor, input: Tensor, *rest: Any) -> Any:
     *options, indices = rest
-    window = _window_for(axes, input, *options)
+    window = window_for(axes, input, *options)
     if window is None or grad.dtype != input.dtype or indices.dtype != torch.int64:
         return None
     layout = input.shape, is_channels_last(input, axes)
-    job = _tuned(_max_pool_ops.max_pool_backward, grad, *layout, indices, False, *window)
+    job = tuned(_max_pool_ops.max_pool_backward, grad, *layout, indices, False, *window)
     return job and job.run(grad, indices)
 
 
@@ -110,7 +110,7 @@ def _run_on_boxes(job: Job | None, images: int, first: Tensor, boxes: Tensor, *r
 
 def _roi_forward(operator: Operator) -> Callable[..., Any]:
     def kernel(input: Tensor, boxes: Tensor, scale: float, rows: int, cols: int, *rest: Any) -> Any:
-        job = _tuned(operator, input, boxes, (rows, cols), scale, *rest)
+        job = tuned(operator, input, boxes, (rows, cols), scale, *rest)
         return job and _run_on_boxes(job, input.shape[0], input, boxes)
 
     return kernel
@@ -118,7 +118,7 @@ def _roi_forward(operator: Operator) -> Callable[..., Any]:
 
 def _roi_align_backward(grad: Tensor, boxes: Tensor, scale: float, *rest: Any) -> Any:
     size, shape, sampling = rest[:2], rest[2:6], rest[6:]
-    job = _tuned(_roi_ops.roi_align_backward, grad, shape, False, boxes, size, scale, *sampling)
+    job = tuned(_roi_ops.roi_align_backward, grad, shape, False, boxes, size, scale, *sampling)
     return _run_on_boxes(job, shape[0], grad, boxes)
 
 
@@ -126,7 +126,7 @@ def _roi_pool_backward(
     grad: Tensor, boxes: Tensor, indices: Tensor, scale: float, *rest: Any
 ) -> Any:
     size, shape = rest[:2], rest[2:]
-    job = _tuned(_roi_ops.roi_pool_backward, grad, shape, False, boxes, indices, size, scale)
+    job = tuned(_roi_ops.roi_pool_backward, grad, shape, False, boxes, indices, size, scale)
     return _run_on_boxes(job, shape[0], grad, boxes, indices)
 
 
