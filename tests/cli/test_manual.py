@@ -11,6 +11,7 @@ import poolkit
 
 MANUAL = (Path(__file__).parents[2] / "docs/command-line.md").read_text()
 OPERATORS = ["roi_align", "roi_pool", "max_pool", "max_pool3d_grad"]
+OPERATORS += ["avg_pool", "adaptive_avg_pool", "adaptive_max_pool", "max_unpool"]
 
 
 def blocks(language):

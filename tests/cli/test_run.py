@@ -189,7 +189,7 @@ GRAD = "max_pool3d_grad --x video.npy --grad-output video.npy --kernel-size 2"
         (GRAD, "video.npy: grad_output has shape"),
         (f"{GRAD} --pads 0 0 0 0 0 0", "video.npy: grads has shape"),
         (f"{GRAD} --pads 0 0 0 0 0 0 --ceil-mode", "must be left out"),
-        ("avg_pool", "invalid choice"),
+        ("median_pool", "invalid choice"),
     ],
 )
 def test_a_bad_problem_gets_one_line(refusal, line, cause):

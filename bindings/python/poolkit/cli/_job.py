@@ -30,19 +30,20 @@ def source_of(flags: Namespace, name: str) -> Source:
 def _spatial_axes(flags: Namespace, x: Array) -> int:
     if flags.spatial_axes is not None:
         return int(flags.spatial_axes)
-    if len(flags.kernel_size) > 1:
-        return min(len(flags.kernel_size), 3)
+    sizes = flags.kernel_size if "kernel_size" in flags else flags.output_size
+    if len(sizes) > 1:
+        return min(len(sizes), 3)
     return {2: 1, 5: 3}.get(x.ndim, 2)  # Rank 3 is [C, H, W], as in the specification.
 
 
 def _blame(error: Exception, sources: dict[str, Source], layout: Layout) -> ValueError:
     """A refusal opens with the argument at fault. Where that came from a file, this names it."""
     cause = re.sub(r"^\w+: ", "", str(error))
-    subject = cause.partition(" ")[0]
+    subject = re.split(r"[ \[]", cause)[0]
     name = _SPECIFICATION_NAMES.get(subject, subject)
     if name not in sources:
         return ValueError(cause)
-    reordered = layout.name != "planar" and name != "boxes" and "shape" in cause
+    reordered = layout.name != "planar" and name != "boxes" and re.search(r"shape|^\w+\[", cause)
     return sources[name].refusal(cause + (" (shapes are in planar order)" if reordered else ""))
 
 
@@ -55,6 +56,8 @@ def compute(flags: Namespace) -> Job:
         fields["boxes"] = sources["boxes"].read(raw_shape=[-1, 5])
     if "grad_output" in sources:
         fields["grad_output"] = sources["grad_output"].read(raw_dtype=x.dtype.name)
+    if "indices" in sources:
+        fields["indices"] = sources["indices"].read(raw_shape=x.shape, raw_dtype="int64")
 
     axes = fields["spatial_axes"] = _spatial_axes(flags, x)
     layout = Layout(flags.layout, axes)

@@ -33,6 +33,11 @@ def _pad_or_rule(text: str) -> int | str:
         return text.lower()  # The specifications write SAME and VALID.
 
 
+def size_or_none(text: str) -> int | None:
+    """argparse puts this function's name in its refusal."""
+    return None if text.lower() == "none" else int(text)
+
+
 def _picture(text: str) -> Path:
     if Path(text).suffix.lower() not in _PLOT_SUFFIXES:
         raise argparse.ArgumentTypeError(f"{text} must end in one of {', '.join(_PLOT_SUFFIXES)}")
@@ -53,8 +58,8 @@ def _add_numbers(group: Any, flag: str, what: str, **settings: Any) -> None:
     group.add_argument(flag, **{"type": int, "nargs": "+", "metavar": "N", "help": what} | settings)
 
 
-def _add_switch(group: Any, flag: str, what: str) -> None:
-    group.add_argument(flag, action=argparse.BooleanOptionalAction, default=False, help=what)
+def _add_switch(group: Any, flag: str, what: str, default: bool = False) -> None:
+    group.add_argument(flag, action=argparse.BooleanOptionalAction, default=default, help=what)
 
 
 def _add_regions(files: Any, options: Any, scale_count: int | str, scale_note: str) -> None:
@@ -81,9 +86,18 @@ def _add_roi_pool(files: Any, options: Any) -> None:
     _add_regions(files, options, "+", ": one number, or height and width")
 
 
-def _add_windows(options: Any, pad_order: str) -> None:
+def _add_kernel(options: Any) -> None:
     _add_numbers(options, "--kernel-size", "one number, or one an axis", required=True)
     _add_numbers(options, "--stride", "likewise (default: the kernel size)")
+
+
+def _add_spatial_axes(options: Any) -> None:
+    what = "needed only to read three axes as [N, C, L], not [C, H, W]"
+    options.add_argument("--spatial-axes", type=int, choices=(1, 2, 3), help=what)
+
+
+def _add_windows(options: Any, pad_order: str) -> None:
+    _add_kernel(options)
     _add_numbers(options, "--dilation", "likewise (default: 1)", default=[1])
     padding = options.add_mutually_exclusive_group()
     what = "on both sides: one number, or one an axis; or same, same_lower or valid (default: 0)"
@@ -94,8 +108,29 @@ def _add_windows(options: Any, pad_order: str) -> None:
 
 def _add_max_pool(files: Any, options: Any) -> None:
     _add_windows(options, "top left bottom right (all leading pads, then all trailing ones)")
-    what = "needed only to read three axes as [N, C, L], not [C, H, W]"
-    options.add_argument("--spatial-axes", type=int, choices=(1, 2, 3), help=what)
+    _add_spatial_axes(options)
+
+
+def _add_avg_pool(files: Any, options: Any) -> None:
+    _add_max_pool(files, options)
+    _add_switch(options, "--count-include-pad", "count padding in the divisor, as by default", True)
+    _add_numbers(options, "--divisor-override", "divide every sum by this instead", nargs=None)
+
+
+def _add_adaptive_pool(files: Any, options: Any) -> None:
+    what = "one number, or one an axis; none keeps an axis"
+    _add_numbers(options, "--output-size", what, type=size_or_none, required=True)
+    _add_spatial_axes(options)
+
+
+def _add_max_unpool(files: Any, options: Any) -> None:
+    what = "each element's position within its channel of the result"
+    _add_file(files, "--indices", what, " (default: that of x)", " (default: int64)")
+    _add_kernel(options)
+    _add_numbers(options, "--padding", "likewise (default: 0)", default=[0])
+    what = "likewise (default: (in - 1) * stride + kernel size - 2 * padding)"
+    _add_numbers(options, "--output-size", what)
+    _add_spatial_axes(options)
 
 
 def _add_max_pool3d_grad(files: Any, options: Any) -> None:
@@ -148,6 +183,38 @@ _OPERATORS = {
         3,
         "--x video.npy --grad-output dy.npy --kernel-size 3 --stride 2 --padding same",
         "dx.npy",
+    ),
+    "avg_pool": _Operator(
+        "take the mean of each 1-D, 2-D or 3-D window",
+        _problems.AvgPool,
+        _add_avg_pool,
+        None,
+        "--x x.npy --kernel-size 3 --stride 1 --padding 1 --no-count-include-pad",
+        "means.npy",
+    ),
+    "adaptive_avg_pool": _Operator(
+        "average to a given size",
+        _problems.AdaptiveAvgPool,
+        _add_adaptive_pool,
+        None,
+        "--x x.npy --output-size 1",
+        "global.npy",
+    ),
+    "adaptive_max_pool": _Operator(
+        "take maxima to a given size",
+        _problems.AdaptiveMaxPool,
+        _add_adaptive_pool,
+        None,
+        "--x x.npy --output-size none 7",
+        "rows.npy",
+    ),
+    "max_unpool": _Operator(
+        "put maxima back where they came from, among zeros",
+        _problems.MaxUnpool,
+        _add_max_unpool,
+        None,
+        "--x maxima.npy --indices indices.npy --kernel-size 2",
+        "sparse.npy",
     ),
 }
 _COMMANDS = {

@@ -2,6 +2,7 @@
 
 import abc
 import itertools
+import math
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, ClassVar, NamedTuple, TypeAlias
@@ -70,6 +71,22 @@ class Problem(abc.ABC):
         """The problem with `rearrange` applied to each array that has a layout."""
         return replace(self, x=rearrange(self.x))
 
+    def _call(self, family: str, *arguments: Any, **options: Any) -> Array:
+        function = getattr(poolkit, f"{family}{self.spatial_axes}d")
+        result: Array = function(self.x, *arguments, **options)
+        return result
+
+    def _each_axis(self, values: list[Any]) -> list[Any]:
+        return values * (self.spatial_axes // len(values))
+
+    def _magnitude(self) -> Array:
+        """That of Terms, for an average."""
+        magnitude: Array = np.abs(replace(self, x=np.abs(_widened(self.x))).compute())
+        return magnitude
+
+    def _in_float64(self) -> Confusion:
+        return Confusion("arithmetic in float64", "", replace(self, x=self.x.astype(np.float64)))
+
     def _with(self, cause: str, **changes: Any) -> Iterator[Confusion]:
         """The problem with other options, unless they are the ones it has."""
         if all(getattr(self, name) != value for name, value in changes.items()):
@@ -127,7 +144,7 @@ class RoiAlign(RoiProblem):
         for ratio in ratios:
             cause = f"{shift} and another sampling ratio"
             yield from self._with(cause, aligned=not self.aligned, sampling_ratio=ratio)
-        yield Confusion("arithmetic in float64", "", replace(self, x=self.x.astype(np.float64)))
+        yield self._in_float64()
 
     def terms(self) -> Terms | None:
         if self.mode != "avg":
@@ -140,7 +157,7 @@ class RoiAlign(RoiProblem):
             else bin_sizes + 1
         )
         corners_per_bin = 4 * grids.prod(axis=1).reshape(-1, 1, 1, 1)
-        return Terms(corners_per_bin, replace(self, x=np.abs(_widened(self.x))).compute())
+        return Terms(corners_per_bin, self._magnitude())
 
 
 def _read_by_side(pads: Sequence[int]) -> Pairs:
@@ -168,9 +185,14 @@ class WindowProblem(Problem):
     dilation: list[int]
     ceil_mode: bool
 
-    @abc.abstractmethod
     def _pads_of(self, pairs: Pairs) -> list[int]:
         """The specification's list for a (before, after) pair on each axis."""
+        return _flatten(zip(*pairs, strict=True))
+
+    def _padding(self) -> Any:
+        both_sides = self.pads is not None and len(self.pads) == 2 * self.spatial_axes
+        given = self.pads or self.padding
+        return _read_by_side(given) if both_sides else _one_or_each(given)
 
     def _options(self, padding: Any) -> tuple[Any, Any, Any, Any, bool]:
         return _one_or_each(self.kernel_size), self.stride, padding, self.dilation, self.ceil_mode
@@ -201,15 +223,36 @@ class WindowProblem(Problem):
 @dataclass(frozen=True)
 class MaxPool(WindowProblem):
     def compute(self) -> Array:
-        pools = (poolkit.max_pool1d, poolkit.max_pool2d, poolkit.max_pool3d)
-        both_sides = self.pads is not None and len(self.pads) == 2 * self.spatial_axes
-        given = self.pads or self.padding
-        padding = _read_by_side(given) if both_sides else _one_or_each(given)
-        pooled: Array = pools[self.spatial_axes - 1](self.x, *self._options(padding))
-        return pooled
+        return self._call("max_pool", *self._options(self._padding()))
 
-    def _pads_of(self, pairs: Pairs) -> list[int]:
-        return _flatten(zip(*pairs, strict=True))
+
+@dataclass(frozen=True)
+class AvgPool(WindowProblem):
+    count_include_pad: bool
+    divisor_override: int | None
+
+    def compute(self) -> Array:
+        *window, dilation, ceil_mode = self._options(self._padding())
+        divisor = self.count_include_pad, self.divisor_override
+        return self._call("avg_pool", *window, ceil_mode, *divisor, dilation=dilation)
+
+    def confusions(self) -> Iterator[Confusion]:
+        counted = self.count_include_pad
+        cause = f"padding {'left out of' if counted else 'counted in'} the divisor"
+        yield from self._with(cause, count_include_pad=not counted)
+        if self.divisor_override is not None:
+            yield Confusion("the given divisor ignored", "", replace(self, divisor_override=None))
+        yield from self._with("the whole kernel as every divisor", divisor_override=self._taps())
+        yield from self._with("no division", divisor_override=1)
+        yield from self._with("no dilation", dilation=[1])
+        yield from super().confusions()
+        yield self._in_float64()
+
+    def terms(self) -> Terms:
+        return Terms(np.array(self._taps()), self._magnitude())
+
+    def _taps(self) -> int:
+        return math.prod(self._each_axis(self.kernel_size))
 
 
 @dataclass(frozen=True)
@@ -242,3 +285,79 @@ class MaxPool3dGrad(WindowProblem):
 
     def _pads_of(self, pairs: Pairs) -> list[int]:
         return _flatten(pairs)
+
+
+@dataclass(frozen=True)
+class AdaptiveProblem(Problem):
+    output_size: list[int | None]
+
+    def confusions(self) -> Iterator[Confusion]:
+        yield from self._with("the output sizes reversed", output_size=self.output_size[::-1])
+        if all(0 < bins <= cells for cells, bins in self._cells_and_bins()):
+            stride = [cells // bins for cells, bins in self._cells_and_bins()]
+            kernel = [cells // bins + cells % bins for cells, bins in self._cells_and_bins()]
+            windows = self._as_windows(
+                self.x, self.spatial_axes, kernel, stride, [0], None, [1], False
+            )
+            yield Confusion("windows of one size and stride in place of bins", "", windows)
+
+    @abc.abstractmethod
+    def _as_windows(self, *fields: Any) -> WindowProblem: ...
+
+    def _cells_and_bins(self) -> Pairs:
+        sizes = zip(
+            self.x.shape[-self.spatial_axes :], self._each_axis(self.output_size), strict=True
+        )
+        return [(cells, cells if bins is None else bins) for cells, bins in sizes]
+
+
+@dataclass(frozen=True)
+class AdaptiveAvgPool(AdaptiveProblem):
+    def compute(self) -> Array:
+        return self._call("adaptive_avg_pool", self.output_size)
+
+    def confusions(self) -> Iterator[Confusion]:
+        yield from super().confusions()
+        yield self._in_float64()
+
+    def terms(self) -> Terms:
+        sides = [min(cells // bins + 2, cells) for cells, bins in self._cells_and_bins()]
+        return Terms(np.array(math.prod(sides)), self._magnitude())
+
+    def _as_windows(self, *fields: Any) -> WindowProblem:
+        fields += True, None  # Without padding, the divisor needs no option.
+        return AvgPool(*fields)
+
+
+@dataclass(frozen=True)
+class AdaptiveMaxPool(AdaptiveProblem):
+    def compute(self) -> Array:
+        return self._call("adaptive_max_pool", self.output_size)
+
+    def _as_windows(self, *fields: Any) -> WindowProblem:
+        return MaxPool(*fields)
+
+
+@dataclass(frozen=True)
+class MaxUnpool(Problem):
+    indices: Array
+    kernel_size: list[int]
+    stride: list[int] | None
+    padding: list[int]
+    output_size: list[int] | None
+
+    def compute(self) -> Array:
+        window = self.kernel_size, self.stride, self.padding
+        size = self.output_size and _one_or_each(self.output_size)
+        return self._call("max_unpool", self.indices, *window, size)
+
+    def confusions(self) -> Iterator[Confusion]:
+        spatial = tuple(range(-self.spatial_axes, 0))
+        backwards = self.rearranged(lambda array: np.flip(array, spatial))
+        yield Confusion("the first of equal indices winning", "", backwards)
+        if self.output_size is not None:
+            yield Confusion("the default output size", "", replace(self, output_size=None))
+        yield from self._with("a stride of 1", stride=[1])
+
+    def rearranged(self, rearrange: Callable[[Array], Array]) -> Problem:
+        return replace(self, x=rearrange(self.x), indices=rearrange(self.indices))
