@@ -26,6 +26,8 @@ export TSAN_OPTIONS := allocator_may_return_null=1
 
 # Python compiles the few modules that are imported, which is sooner done than all of them.
 pip_install = .venv/bin/pip install --quiet --disable-pip-version-check --no-compile
+STUBS := bindings/python/poolkit/_native.pyi
+stubs = .venv/bin/python -m nanobind.stubgen --quiet --module poolkit._native --output-file $1
 configure = cmake --preset $1 --log-level=WARNING -DPOOLKIT_WERROR=$(WERROR) $2 >/dev/null
 ctest = GTEST_BRIEF=1 ctest --test-dir build/$1 --output-on-failure --no-tests=error --parallel 2
 
@@ -36,7 +38,7 @@ cmake --build build/$1
 $(call ctest,$1) $3
 endef
 
-.PHONY: demo test test-cpp test-python test-all bench clean
+.PHONY: demo test test-cpp test-python test-all bench stubs clean
 
 demo: PYTHONPATH := $(CURDIR)/build/demo/python
 demo: environment
@@ -65,6 +67,9 @@ test-all: $(CHECKS)
 bench: full-build full-environment
 	$(FULL)/bin/python -m bench operators $(ARGS)
 
+stubs: release-build
+	$(call stubs,$(STUBS))
+
 clean:
 	rm -rf build .venv
 
@@ -72,6 +77,7 @@ clean:
 
 lint: full-build full-environment
 	git ls-files '*.h' '*.c' '*.cc' '*.cu' '*.cuh' | xargs clang-format --dry-run --Werror
+	$(call stubs,build/_native.pyi) && diff build/_native.pyi $(STUBS)
 	shellcheck .ci/* scripts/*.sh
 	$(FULL)/bin/ruff check
 	$(FULL)/bin/ruff format --check

@@ -25,14 +25,23 @@ void divide_rows(D d, const Divisors divisors, float* first, Triple extent, Trip
   }
 }
 
+// Those without padding, which have one divisor.
+Range whole_windows(const SpanAxis& axis) {
+  const WindowAxis& w = axis.windows();
+  if (axis.has_bins() || w.in + w.pad < w.span()) return {};
+  return {ceil_div(w.pad, w.stride), (w.in + w.pad - w.span()) / w.stride + 1};
+}
+
 }  // namespace
 
 Divisors DivisorTables::of(int slot, const Tile& windows, int64_t copies) const {
   return {problem_.divisor == Divisor::kEachAxis, problem_.factor<float>(&Spans::d, windows.depth),
           rows_.of(slot, windows.rows, 1,
                    [&](int64_t i) { return problem_.factor<float>(&Spans::h, i); }),
-          columns_.of(slot, windows.columns, copies,
-                      [&](int64_t i) { return problem_.factor<float>(&Spans::w, i); })};
+          columns_.of(
+              slot, windows.columns, copies,
+              [&](int64_t i) { return problem_.factor<float>(&Spans::w, i); },
+              whole_windows(problem_.spans.w))};
 }
 
 void DivisorTables::divide(int slot, const Tile& windows, Lanes lanes, float* first,

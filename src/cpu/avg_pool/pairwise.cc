@@ -20,8 +20,9 @@ int64_t most_terms(const SpanAxis& axis) { return std::min(axis.longest(), axis.
 // A lone row of pixels is the same sum as a lone column, which the first pass reads in place.
 AvgPoolProblem stood_upright(AvgPoolProblem problem) {
   const WindowAxis& h = problem.spans.h.windows();
-  if (lanes_for(sizes_of(problem.spans), problem.from) == Lanes::kRow ||
-      h.in * h.out * h.kernel > 1)
+  const Windows sizes = sizes_of(problem.spans);
+  const bool slides = overlap(sizes.w) >= sizes.w.stride;  // The last pass shares those loads.
+  if (lanes_for(sizes, problem.from) == Lanes::kRow || h.in * h.out * h.kernel > 1 || slides)
     return problem;
   std::swap(problem.spans.h, problem.spans.w);
   for (Strides* strides : {&problem.from, &problem.to}) std::swap(strides->h, strides->w);

@@ -127,22 +127,24 @@ void ScanOrder<kAlongRows>::sum_tile(const AvgPoolProblem::Data& data, const Til
   const auto mask_at = [&](int64_t column) {
     return bits_as<float>(column >= 0 && column < problem_.spans.w.cells() ? -1 : 0);
   };
-  const ScanJob job{
-      .tile = tile,
-      .from = from,
-      .slices = slices.count,
-      .rows = rows_.of(slot, h, tile.rows),
-      .columns = kAlongRows ? nullptr : columns_.of(slot, w, tile.columns),
-      .row_pitch = h.step() * from.strides.h,
-      .column_pitch = w.step() * from.strides.w,
-      .divisors =
-          is_gradient ? Divisors{} : addends_.divisors().of(slot, tile, kAlongRows ? pixel : 1),
-      .to =
-          writes_tensor ? static_cast<float*>(data.to) + tile.offset_in(problem_.to) : sums_[slot],
-      .to_strides = writes_tensor ? problem_.to : tile.dense_strides(lanes_),
-      .look_ahead = reads_tensor ? look_ahead(problem_.from) : 0,
-      .write_ahead = writes_tensor ? look_ahead(problem_.to) : 0,
-      .is_real = reads_tensor && is_padded ? masks_.of(slot, columns, pixel, mask_at) : nullptr};
+  const ScanJob job{.tile = tile,
+                    .from = from,
+                    .slices = slices.count,
+                    .rows = rows_.of(slot, h, tile.rows),
+                    .columns = kAlongRows ? nullptr : columns_.of(slot, w, tile.columns),
+                    .row_pitch = h.step() * from.strides.h,
+                    .column_pitch = w.step() * from.strides.w,
+                    .divisors = is_gradient
+                                    ? Divisors{}
+                                    : addends_.divisors().of(slot, tile, kAlongRows ? pixel : 1),
+                    .to = writes_tensor ? static_cast<float*>(data.to) + tile.offset_in(problem_.to)
+                                        : sums_[slot],
+                    .to_strides = writes_tensor ? problem_.to : tile.dense_strides(lanes_),
+                    .look_ahead = reads_tensor ? look_ahead(problem_.from) : 0,
+                    .write_ahead = writes_tensor ? look_ahead(problem_.to) : 0,
+                    .is_real = reads_tensor && is_padded
+                                   ? masks_.of(slot, columns, pixel, mask_at, {0, w.cells()})
+                                   : nullptr};
   kAlongRows ? sum_row_lanes(job, w, is_gradient, pixel) : sum_channel_lanes(job);
   if (!writes_tensor) store_tile(sums_[slot], tile, {problem_.dtype, problem_.to, lanes_}, data.to);
 }

@@ -163,8 +163,11 @@ class GatherFromInput {
 };
 
 bool scatters(const MaxPoolBackwardProblem& problem) {
-  return widens_to_float32(problem.dtype) && has_narrow_indices(problem.windows) &&
-         (problem.index_kind != IndexKind::kWindow || problem.windows.taps() <= kMostTaps);
+  const Windows& windows = problem.windows;
+  return widens_to_float32(problem.dtype) &&
+         (problem.index_kind == IndexKind::kWindow
+              ? has_narrow_indices(windows) && windows.taps() <= kMostTaps
+              : windows.in_plane() <= kNoIndex / 2);
 }
 
 bool gathers(const MaxPoolBackwardProblem& problem) {

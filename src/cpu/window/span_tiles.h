@@ -38,14 +38,18 @@ class AxisTables {
     for (int slot = 0; slot < slots && !arena.is_measuring(); ++slot) *held_[slot] = {};
   }
 
-  /// Each entry stands `copies` times.
+  /// Each entry stands `copies` times. Those within `alike` are known to be equal.
   template <class EntryAt>
-  const Entry* of(int slot, Range run, int64_t copies, const EntryAt& entry_at) const {
+  const Entry* of(int slot, Range run, int64_t copies, const EntryAt& entry_at,
+                  Range alike = {}) const {
     Key& held = *held_[slot];
     if (held.run == run && held.copies == copies) return entries_[slot];
     held = {run, copies};
     Entry* next = entries_[slot];
-    for (int64_t i = run.begin; i < run.end; ++i) next = std::fill_n(next, copies, entry_at(i));
+    for (int64_t i = run.begin, count = 1; i < run.end; i += count) {
+      count = alike.contains(i) ? std::min(alike.end, run.end) - i : 1;
+      next = std::fill_n(next, count * copies, entry_at(i));
+    }
     return entries_[slot];
   }
 

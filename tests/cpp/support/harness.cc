@@ -9,7 +9,8 @@ Executor thread_executor(int slots) {
   const auto launch = [](void* /*context*/, int count, Executor::Work work, void* argument) {
     std::vector<std::thread> threads;
     threads.reserve(count);
-    for (int slot = 0; slot < count; ++slot) threads.emplace_back(work, argument, slot);
+    for (int slot = 1; slot < count; ++slot) threads.emplace_back(work, argument, slot);
+    work(argument, 0);
     for (std::thread& thread : threads) thread.join();
   };
   return {.slots = slots, .launch = launch};

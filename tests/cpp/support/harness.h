@@ -14,7 +14,7 @@ namespace poolkit::test {
 
 inline constexpr int kThreadCounts[] = {1, 2, 5};
 
-/// A std::thread for each slot. Unlike OpenMP, ThreadSanitizer understands it.
+/// A std::thread for each slot but the first. Unlike OpenMP, ThreadSanitizer understands it.
 Executor thread_executor(int slots);
 
 /// A poisoned workspace of exactly the size that a plan asks for, beside a guard page.

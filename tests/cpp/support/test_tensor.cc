@@ -6,6 +6,9 @@
 #include <algorithm>
 #include <atomic>
 #include <cmath>
+#include <limits>
+#include <map>
+#include <mutex>
 #include <new>
 
 #include "core/arithmetic.h"
@@ -30,6 +33,37 @@ size_t bytes_of(const TensorDesc& desc) {
   return static_cast<size_t>((end - first) * size_of(desc.dtype));
 }
 
+// An integer type takes the nearest value that it has, and 0 for NaN.
+template <class T>
+T converted(double value) {
+  using Limits = std::numeric_limits<T>;
+  if constexpr (Limits::is_integer) {
+    if (std::isnan(value)) return 0;
+    if (value <= static_cast<double>(Limits::min())) return Limits::min();
+    if (value >= static_cast<double>(Limits::max())) return Limits::max();
+  }
+  return static_cast<T>(value);
+}
+
+// `size` bytes between two guard pages. Mapping takes longer than most tests' calls, so small ones
+// are kept for the next buffer.
+std::shared_ptr<std::byte> guarded_pages(size_t size, size_t page) {
+  static std::mutex mutex;
+  static auto& spare = *new std::multimap<size_t, std::byte*>;  // It outlives every buffer.
+  const auto release = [=](std::byte* first) {
+    if (size > 256 * page) return void(munmap(first - page, size + 2 * page));
+    const std::scoped_lock lock(mutex);
+    spare.emplace(size, first);
+  };
+  if (const std::scoped_lock lock(mutex); spare.contains(size))
+    return {spare.extract(size).mapped(), release};
+  void* const base = mmap(nullptr, size + 2 * page, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+  if (base == MAP_FAILED) throw std::bad_alloc();
+  std::byte* const first = static_cast<std::byte*>(base) + page;
+  mprotect(first, size, PROT_READ | PROT_WRITE);
+  return {first, release};
+}
+
 bool is_poison(std::span<const std::byte> bytes) {
   return std::all_of(bytes.begin(), bytes.end(),
                      [](std::byte byte) { return byte == GuardedBytes::kPoison; });
@@ -40,12 +74,8 @@ bool is_poison(std::span<const std::byte> bytes) {
 GuardedBytes::GuardedBytes(size_t size) {
   const auto page = static_cast<size_t>(sysconf(_SC_PAGESIZE));
   const size_t usable = (size + page - 1) / page * page;
-  const size_t total = usable + 2 * page;
-  void* const base = mmap(nullptr, total, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (base == MAP_FAILED) throw std::bad_alloc();
-  mapping_.reset(base, [total](void* address) { munmap(address, total); });
-  std::byte* const first = static_cast<std::byte*>(base) + page;
-  mprotect(first, usable, PROT_READ | PROT_WRITE);
+  mapping_ = guarded_pages(usable, page);
+  std::byte* const first = mapping_.get();
 
   // Scrambled, or tests that make an even number of buffers would always guard the same end.
   static std::atomic<uint32_t> made{0};
@@ -104,7 +134,7 @@ std::vector<double> TestTensor::values() const {
 
 void TestTensor::generate(const std::function<double()>& next) const {
   with_any_type(desc().dtype, [&]<class T>(T) {
-    for (const int64_t at : offsets()) store<T>(data(), at, static_cast<Wide<T>>(next()));
+    for (const int64_t at : offsets()) store<T>(data(), at, converted<Wide<T>>(next()));
   });
 }
 

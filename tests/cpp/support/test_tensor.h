@@ -25,7 +25,7 @@ class GuardedBytes {
   std::span<std::byte> bytes() const { return bytes_; }
 
  private:
-  std::shared_ptr<void> mapping_;
+  std::shared_ptr<std::byte> mapping_;
   std::span<std::byte> bytes_;
 };
 

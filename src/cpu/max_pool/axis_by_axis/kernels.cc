@@ -48,9 +48,10 @@ void AxisByAxis::run(const MaxPoolProblem::Data& data, const RunContext& context
       const MaxPoolProblem problem = problem_;  // Otherwise any store might have changed it.
       const Windows& windows = problem.windows;
       for (int64_t c = group.channels.begin; c < group.channels.end; ++c) {
-        const int64_t first = ((c - group.channels.begin) * rows + row) * windows.w.out;
+        const int64_t first = group.cell_strides.plane(0, c - group.channels.begin);
         for (Point at{row / windows.h.out, row % windows.h.out}; at.w < windows.w.out; ++at.w) {
-          const int64_t cell = load_index(pool_.cell_type(), group.cells, first + at.w);
+          const int64_t cell = load_index(pool_.cell_type(), group.cells,
+                                          first + group.cell_strides.cell(at.d, at.h, at.w));
           store_index(
               problem.index_dtype, data.indices,
               problem.indices.plane(group.image, c) + problem.indices.cell(at.d, at.h, at.w),
@@ -76,8 +77,8 @@ void AxisByAxisScatter::run(const MaxPoolGradProblem::Data& data, const RunConte
     for_each_cell(
         {windows.d.out, windows.h.out, windows.w.out}, problem_.grad_output,
         problem_.grad_output.plane(group.image, channel), [&](int64_t at, int64_t window) {
-          const int64_t cell =
-              load_index(pool_.cell_type(), group.cells, c * windows.out_plane() + window);
+          const int64_t cell = load_index(pool_.cell_type(), group.cells,
+                                          c * group.cell_strides.c + window * group.cell_strides.w);
           if (cell >= 0) sums[cell] += load<T>(data.grad_output, at);
         });
     for_each_cell({windows.d.in, windows.h.in, windows.w.in}, problem_.grad_input,

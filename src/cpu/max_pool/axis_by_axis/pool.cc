@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cstdlib>
+#include <utility>
 
 #include "core/parallel.h"
 #include "cpu/window/tiling.h"
@@ -12,6 +13,8 @@ namespace {
 // All empirical. The cells of a group that stays in the cache, and of a strip.
 constexpr int64_t kGroupCells = 1 << 17;
 constexpr int64_t kStripCells = 1 << 18;
+// Fewer channels than this do not move in vectors.
+constexpr int64_t kFewestLanes = 4;
 // A line is cut into pieces of at least this many cells, and of two windows' span.
 constexpr int64_t kPieceCells = 1024;
 
@@ -72,11 +75,13 @@ AxisByAxisPool::AxisByAxisPool(const PoolInput& input, bool indexed, int slots, 
     : input_(input),
       indexed_(indexed),
       types_(input.dtype),
+      has_pixels_(input.strides.c == 1 && input.windows.channels >= kFewestLanes),
       slots_(useful_slots(input.windows, slots)) {
   const Windows& windows = input.windows;
   const int64_t plane = std::max(largest_plane(windows), windows.in_plane());
-  // Neighbours in a cache line are worth the memory, while they are a small part of the input.
-  const int64_t neighbours = input.strides.c == 1 ? std::min(kStripLines, windows.channels / 4) : 1;
+  // Neighbours in a cache line are worth the memory, up to half of the input.
+  const int64_t neighbours =
+      has_pixels_ ? std::clamp(windows.channels / 2, kFewestLanes, kStripLines) : 1;
   group_size_ = std::clamp<int64_t>(std::max(kGroupCells / plane, neighbours), 1, windows.channels);
   // Threads take a small group each, and share a large one.
   const int64_t groups = windows.batch * ceil_div(windows.channels, group_size_);
@@ -84,9 +89,18 @@ AxisByAxisPool::AxisByAxisPool(const PoolInput& input, bool indexed, int slots, 
 
   const int64_t arrays = indexed ? 4 : 2;
   const int64_t lane_bytes = size_of(types_.value);
-  buffer_bytes_ =
-      round_up(saturating_mul(group_size_ * largest_plane(windows), lane_bytes), Arena::kAlignment);
-  buffers_ = arena.take_per_slot<std::byte>(teams_, saturating_mul(arrays, buffer_bytes_));
+  int64_t bytes = 0;
+  Quartet extent{group_size_, windows.d.in, windows.h.in, windows.w.in};
+  for (int along = 3; along >= last_pass(); --along) {
+    if (changes_nothing(axis_of(windows, along))) continue;
+    extent[along] = axis_of(windows, along).out;
+    const int64_t size =
+        round_up(saturating_mul(extent[1] * extent[2] * extent[3], extent[0] * lane_bytes),
+                 Arena::kAlignment);
+    if (along != last_pass()) values_at_[along] = std::exchange(bytes, saturating_add(bytes, size));
+    if (indexed) cells_at_[along] = std::exchange(bytes, saturating_add(bytes, size));
+  }
+  buffers_ = arena.take_per_slot<std::byte>(teams_, bytes);
   int64_t strip = 0;
   for (const WindowAxis& axis : {windows.d, windows.h, windows.w}) {
     const int64_t cells = cells_per_piece(axis);
@@ -95,19 +109,24 @@ AxisByAxisPool::AxisByAxisPool(const PoolInput& input, bool indexed, int slots, 
   strips_ = arena.take_per_slot<std::byte>(slots_, saturating_mul(arrays * lane_bytes, strip));
 }
 
+int AxisByAxisPool::last_pass() const {
+  return !changes_nothing(input_.windows.d) ? 1 : !changes_nothing(input_.windows.h) ? 2 : 3;
+}
+
 bool AxisByAxisPool::fits_a_strip(const WindowAxis& axis) const {
   const int64_t most = std::max(kStripCells, group_size_ * input_.windows.in_plane() / 4);
   return cells_per_piece(axis) <= most / kStripLines;
 }
 
-// Lanes run across the axis that fills them best, and then across the closest in memory.
+// Lanes run across the channels of pixels. In planes they run across the axis that fills them best,
+// and then across the closest in memory.
 AxisByAxisPool::Pass AxisByAxisPool::plan_pass(const Quartet& extent, int along,
                                                const Quartet& strides) const {
   const auto merit = [&](int axis) {
     return std::pair(axis == along ? 0 : std::min(extent[axis], kStripLines),
                      -std::abs(strides[axis]));
   };
-  const int across = std::ranges::max({0, 1, 2, 3}, {}, merit);
+  const int across = has_pixels_ ? 0 : std::ranges::max({0, 1, 2, 3}, {}, merit);
   const bool has_lanes = extent[across] > 1 && fits_a_strip(axis_of(input_.windows, along));
   return {extent, along, across, has_lanes ? kStripLines : 1};
 }
@@ -151,7 +170,7 @@ void AxisByAxisPool::run(const void* x, void* out, const Strides& out_strides,
   const Windows& windows = input_.windows;
   const Executor alone;
   const int64_t blocks = ceil_div(windows.channels, group_size_);
-  const int last = !changes_nothing(windows.d) ? 1 : !changes_nothing(windows.h) ? 2 : 3;
+  const int last = last_pass();
   parallel_for(executor, teams_, windows.batch * blocks, [&](int64_t task, int team) {
     Group group{task / blocks, piece(task % blocks, group_size_, windows.channels), team,
                 teams_ > 1 ? alone : executor, nullptr};
@@ -162,27 +181,28 @@ void AxisByAxisPool::run(const void* x, void* out, const Strides& out_strides,
                     {strides.c, strides.d, strides.h, strides.w}};
     };
     Quartet extent{group.channels.size(), windows.d.in, windows.h.in, windows.w.in};
-    const auto in_buffer = [&](int number, DType dtype) {
-      return Planes{buffers_[team] + number * buffer_bytes_,
-                    dtype,
-                    0,
-                    {extent[1] * extent[2] * extent[3], extent[2] * extent[3], extent[3], 1}};
+    const auto in_buffer = [&](int64_t at, DType dtype) {
+      const int64_t w = has_pixels_ ? extent[0] : 1;
+      const int64_t d = extent[2] * extent[3] * w;
+      return Planes{
+          buffers_[team] + at, dtype, 0, {has_pixels_ ? 1 : extent[1] * d, d, extent[3] * w, w}};
     };
     Planes values = in_tensor(x, input_.strides);
     Planes cells{nullptr, types_.cell, 0, {0, extent[2] * extent[3], extent[3], 1}};
-    for (int along = 3, turn = 0; along >= last; --along) {
+    for (int along = 3; along >= last; --along) {
       if (changes_nothing(axis_of(windows, along))) continue;
       const Pass pass = plan_pass(extent, along, values.strides);
       extent[along] = axis_of(windows, along).out;
-      const Planes to = along == last && out != nullptr ? in_tensor(out, out_strides)
-                                                        : in_buffer(turn, types_.value);
-      const Planes to_cells = indexed_ ? in_buffer(2 + turn, types_.cell) : cells;
+      const Planes to =
+          along == last ? in_tensor(out, out_strides) : in_buffer(values_at_[along], types_.value);
+      const Planes to_cells = indexed_ ? in_buffer(cells_at_[along], types_.cell) : cells;
       run_pass(pass, group, {values, to, cells, to_cells});
       values = to;
       cells = to_cells;
-      turn = 1 - turn;
     }
     group.cells = cells.tensor;
+    group.cell_strides = {0, cells.strides[0], cells.strides[1], cells.strides[2],
+                          cells.strides[3]};
     if (indexed_) use(group);
   });
 }

@@ -24,8 +24,9 @@ class AxisByAxisPool {
     Range channels;
     int team;
     const Executor& executor;
-    /// The plane index of each maximum, or -1: dense, planar, and of cell_type().
+    /// The plane index of each maximum, or -1, as cell_type(). Channels count from the first.
     const void* cells;
+    Strides cell_strides;
   };
 
   /// False where the reference, which reads each window's real cells, has less to do.
@@ -48,6 +49,7 @@ class AxisByAxisPool {
   struct Planes;
   struct Pass;
 
+  int last_pass() const;
   bool fits_a_strip(const WindowAxis& axis) const;
   Pass plan_pass(const Quartet& extent, int along, const Quartet& strides) const;
   void run_pass(const Pass& pass, const Group& group, const std::array<Planes, 4>& planes) const;
@@ -55,10 +57,11 @@ class AxisByAxisPool {
   PoolInput input_;
   bool indexed_;
   LaneTypes types_;
+  bool has_pixels_;
   int slots_, teams_;
   int64_t group_size_;
-  /// Values take turns in two buffers, and so do indices.
-  int64_t buffer_bytes_;
+  /// Where the values and the indices of each pass lie in a team's buffer.
+  std::array<int64_t, 4> values_at_{}, cells_at_{};
   PerSlot<std::byte> buffers_, strips_;
 };
 

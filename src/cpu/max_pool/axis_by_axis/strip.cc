@@ -124,7 +124,7 @@ class RunningMaxima {
               i, lane, first < end ? rows.load(head, lane).or_else(rows.load(tail, lane)) : none);
         }
       }
-      store_lines(values, kPitch, rows_of(strip.to, done, count));
+      if (strip.to.tensor != nullptr) store_lines(values, kPitch, rows_of(strip.to, done, count));
       if constexpr (kIndexed) store_lines(cells, kPitch, rows_of(strip.to_cells, done, count));
     }
   }
