@@ -35,7 +35,7 @@ def with_gradient(function, input, *arguments, **options):
 def outcome(call):
     try:
         return call()
-    except (RuntimeError, IndexError) as error:
+    except (RuntimeError, IndexError, ValueError) as error:
         return type(error), str(error).splitlines()[0]
 
 
