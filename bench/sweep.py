@@ -20,8 +20,8 @@ from bench.options import LAYOUTS, TYPES
 from bench.storage import Shape, Storage
 
 _JUMP = 3
-#: A call this long ends its series, as a jump.
-_TOO_SLOW_SECONDS = 5
+#: A call this long ends its series. An average grows with the sides of its window.
+_TOO_SLOW_SECONDS = 0.5
 _AREA = 1 << 16
 
 
@@ -155,7 +155,7 @@ def _jumps(steps: Iterator[_Step]) -> Iterator[report.Line]:
     for a, b in pairwise(steps):
         if ratio() > _JUMP:
             _time(a, b, rounds=5)
-        if ratio() > _JUMP or b.seconds > _TOO_SLOW_SECONDS:
+        if ratio() > _JUMP:
             yield {
                 "Step": f"{a.value} to {b.value}",
                 "Kernels": f"{a.runner.configuration} to {b.runner.configuration}",

@@ -14,6 +14,8 @@ namespace poolkit {
 struct Span {
   int64_t first = 0;
   int64_t count = 0;
+
+  bool operator==(const Span&) const = default;
 };
 
 class SpanAxis {

@@ -14,14 +14,25 @@ void sum_pixels(D d, const ScanJob job) {
   const int64_t last = std::max<int64_t>(channels - kWidth, 0);
   for (int64_t y = 0; y < job.tile.rows.size(); ++y) {
     const Span rows = job.rows[y];
+    // Neighbouring cells of a gradient often lie in the same windows.
+    const bool may_repeat = job.divisors.rows == nullptr && channels >= kWidth;
+    const bool repeats_row = may_repeat && y > 0 && rows == job.rows[y - 1];
     const RowDivisor divisor = job.divisors.of_row(y);
     for (int64_t x = 0; x < job.tile.columns.size(); ++x) {
       const Span columns = job.columns[x];
+      float* const to = job.to + job.to_strides.cell(y, x);
+      if (repeats_row || (may_repeat && x > 0 && columns == job.columns[x - 1])) {
+        const float* const same = to - (repeats_row ? job.to_strides.h : job.to_strides.w);
+        for (int64_t c = 0; c < channels; c += kWidth) {
+          prefetch(to + c, job.write_ahead);
+          hn::StoreU(hn::LoadU(d, same + std::min(c, last)), d, to + std::min(c, last));
+        }
+        continue;
+      }
       const int64_t first = job.from.offset(0, rows.first, columns.first);
       const int64_t newest = first + (job.slices - 1) * job.from.strides.d +
                              (rows.count - 1) * job.row_pitch +
                              (columns.count - 1) * job.column_pitch;
-      float* const to = job.to + job.to_strides.cell(y, x);
       const auto sum = [&]<int kVectors>(int64_t c) POOLKIT_INLINE_LAMBDA {
         hn::Vec<D> sums[kVectors];
         for (auto& one : sums) one = hn::Zero(d);

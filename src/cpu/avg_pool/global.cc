@@ -58,19 +58,20 @@ void pool_planes(const AvgPoolProblem& problem, const T* from, T* to, Range chan
   const RowDivisor divisor{problem.divisor == Divisor::kEachAxis,
                            problem.factor<float>(&Spans::d, 0),
                            problem.factor<float>(&Spans::h, 0)};
-  const FloatVec width = hn::Set(d, problem.factor<float>(&Spans::w, 0));
+  const auto width = problem.factor<float>(&Spans::w, 0);
+  if (problem.is_gradient) {
+    for (int64_t c = channels.begin; c < channels.end; ++c) {
+      const OneLane one;
+      const auto share =
+          divisor.divide(one, load_wide(one, from + c * planes.pooled.c), hn::Set(one, width));
+      fill_plane(to + c * planes.whole.c, cells, hn::GetLane(share));
+    }
+    return;
+  }
   for (int64_t next = channels.begin; next < channels.end; next += kLanes) {
     const int64_t c = std::min(next, channels.end - kLanes);
-    if (!problem.is_gradient) {
-      store_narrow(
-          d, divisor.divide(d, sum_planes(from + c * planes.whole.c, planes.whole.c, cells), width),
-          to + c);
-      continue;
-    }
-    float shares[kLanes];
-    hn::StoreU(divisor.divide(d, load_wide(d, from + c), width), d, shares);
-    for (int64_t lane = next - c; lane < kLanes; ++lane)
-      fill_plane(to + (c + lane) * planes.whole.c, cells, shares[lane]);
+    const FloatVec sums = sum_planes(from + c * planes.whole.c, planes.whole.c, cells);
+    store_narrow(d, divisor.divide(d, sums, hn::Set(d, width)), to + c);
   }
 }
 
@@ -82,10 +83,11 @@ bool GlobalAverage::accepts(const AvgPoolProblem& problem) {
   const auto is_whole = [](const SpanAxis& axis) {
     return axis.windows().out == 1 && axis.own_cells(0).count == axis.windows().in;
   };
-  return is_whole(d) && is_whole(h) && is_whole(w) && !problem.is_pairwise() &&
-         channels >= kLanes && pooled.c == 1 && whole.w == 1 &&
-         whole.is_one_run(extent.d, extent.h, extent.w) &&
-         extent.count() >= (problem.is_gradient ? kLanes : 4);
+  const bool fills_vectors = problem.is_gradient
+                                 ? extent.count() >= kLanes
+                                 : extent.count() >= 4 && channels >= kLanes && pooled.c == 1;
+  return is_whole(d) && is_whole(h) && is_whole(w) && !problem.is_pairwise() && fills_vectors &&
+         whole.w == 1 && whole.is_one_run(extent.d, extent.h, extent.w);
 }
 
 GlobalAverage::GlobalAverage(const AvgPoolProblem& problem, int slots, Arena& /*arena*/)
@@ -93,7 +95,8 @@ GlobalAverage::GlobalAverage(const AvgPoolProblem& problem, int slots, Arena& /*
 
 void GlobalAverage::run(const AvgPoolProblem::Data& data, const RunContext& context) const {
   const auto& [batch, channels, d, h, w] = problem_.spans;
-  const int64_t parts = std::min(ceil_div(8 * slots_, batch), channels / kLanes);
+  const int64_t parts =
+      std::min(ceil_div(8 * slots_, batch), channels / (problem_.is_gradient ? 1 : kLanes));
   parallel_for(context.executor, slots_, batch * parts, [&](int64_t task, int /*slot*/) {
     with_float32_storage(problem_.dtype, [&]<class T>(T) {
       pool_planes(problem_, static_cast<const T*>(data.from) + task / parts * problem_.from.n,

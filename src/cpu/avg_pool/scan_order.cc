@@ -35,9 +35,9 @@ bool ScanOrder<kAlongRows>::accepts(const AvgPoolProblem& problem) {
   const WindowAxis& w = spans.w.windows();
   const bool has_even_terms = !spans.w.has_bins() && w.stride <= 2 &&
                               (w.stride == 1 || w.dilation == 1) && w.span() <= w.in + 2 * kLanes;
-  if (is_channels_last(problem))
-    return has_even_terms &&
-           spans.channels < (joins_pixels(problem) ? 2 * kLanes : kFewestChannels);
+  if (joins_pixels(problem)) return has_even_terms && spans.channels < 2 * kLanes;
+  // A gradient of stride 2 has so little to do for each pixel that a few planes are quicker.
+  if (is_channels_last(problem)) return has_even_terms && problem.is_gradient && spans.channels < 4;
   return has_even_terms && (spans.channels < kFewestChannels ||
                             2 * spans.w.results() > row_step(spans.w, problem.is_gradient));
 }

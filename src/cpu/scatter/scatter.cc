@@ -1,5 +1,6 @@
 // Unpooling, its transpose, and the gradient of adaptive maxima. An index may name any cell of its
-// plane, so a task owns whole planes: one, or those that share cache lines.
+// plane, so a task owns whole planes: enough to fill the level-1 cache, or those that share its
+// lines.
 #include <algorithm>
 #include <utility>
 
@@ -27,8 +28,10 @@ class Blocks {
       : planes_(planes),
         slots_(
             useful_slots(slots, 4 * planes.batch * planes.channels * planes.whole_extent.count())) {
-    if (planes.whole.c != 1) return;
-    const int64_t share = round_up(ceil_div(planes.channels, ceil_div(slots_, planes.batch)), 16);
+    const int64_t share =
+        planes.whole.c == 1
+            ? round_up(ceil_div(planes.channels, ceil_div(slots_, planes.batch)), 16)
+            : 4096 / planes.whole_extent.count();
     width_ = std::clamp<int64_t>(std::min(share, most_cells / planes.whole_extent.count()), 1,
                                  planes.channels);
   }
@@ -78,22 +81,22 @@ class Blocks {
     }
     const auto nth = [](int64_t i, int64_t count) { return kBackwards ? count - 1 - i : i; };
     const int64_t channels = block.channels.size();
+    const bool has_long_rows = channels == 1 || (pooled.c != 1 && width >= 8);
     for (int64_t i = 0; i < depth * height; ++i) {
       const int64_t row = nth(i, depth * height);
       const int64_t first = block.offset_in(pooled) + pooled.cell(row / height, row % height, 0);
       const Index* const cells =
           indices + block.offset_in(named) + named.cell(row / height, row % height, 0);
-      if (channels == 1) {
+      const auto element = [=](int64_t c, int64_t x) {
+        visit(first + x * pooled.w + c * pooled.c, c, cells[x * named.w + c * named.c]);
+      };
+      for (int64_t c = 0; has_long_rows && c < channels; ++c) {
 #pragma GCC unroll 4
-        for (int64_t j = 0; j < width; ++j)
-          visit(first + nth(j, width) * pooled.w, 0, cells[nth(j, width) * named.w]);
-        continue;
+        for (int64_t j = 0; j < width; ++j) element(c, nth(j, width));
       }
-      for (int64_t j = 0; j < width; ++j) {
-        const int64_t x = nth(j, width);
+      for (int64_t j = 0; !has_long_rows && j < width; ++j) {
 #pragma GCC unroll 4
-        for (int64_t c = 0; c < channels; ++c)
-          visit(first + x * pooled.w + c * pooled.c, c, cells[x * named.w + c * named.c]);
+        for (int64_t c = 0; c < channels; ++c) element(c, nth(j, width));
       }
     }
   }
@@ -137,9 +140,8 @@ class ScatterInPlace {
   void scatter(const ScatterProblem::Data data, Block block) const {
     const int64_t first = block.offset_in(problem_.whole);
     blocks_.for_each_element(
-        data.indices, block,
-        [=, pitch = problem_.whole.w](int64_t element, int64_t c, int64_t cell) {
-          const int64_t at = first + cell * pitch + c;
+        data.indices, block, [=, whole = problem_.whole](int64_t element, int64_t c, int64_t cell) {
+          const int64_t at = first + cell * whole.w + c * whole.c;
           const T value = load<T>(data.pooled, element);
           store<T>(data.whole, at, kAdds ? static_cast<T>(load<T>(data.whole, at) + value) : value);
         });
@@ -209,7 +211,8 @@ class Gather {
     blocks_.for_each_element</*kBackwards=*/true>(
         data.indices, block, [=](int64_t element, int64_t c, int64_t cell) {
           uint32_t& word = is_taken[(cell >> 5) * whole.columns + c];
-          const T value = load<T>(data.whole, whole.offset + cell * whole.row_stride + c);
+          const T value =
+              load<T>(data.whole, whole.offset + cell * whole.row_stride + c * whole.column_stride);
           store<T>(data.pooled, element, (word >> (cell & 31) & 1) != 0 ? T{} : value);
           word |= 1U << (cell & 31);
         });

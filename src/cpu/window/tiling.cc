@@ -42,15 +42,6 @@ TileShape least_shape(const Windows& windows, const TileNeeds& needs, int64_t th
   return shape;
 }
 
-// For windows so large that no useful tile fits the cache.
-TileShape shape_beyond_cache(const Windows& windows, const TileNeeds& needs) {
-  TileShape shape = least_shape(windows, needs, kOverlapsPerTile);
-  const int64_t that_fit =
-      kMostScratch / scratch_size(windows, needs, {1, shape.rows, shape.columns});
-  shape.channels = std::clamp<int64_t>(that_fit, 1, shape.channels);
-  return shape;
-}
-
 }  // namespace
 
 int64_t scratch_size(const Windows& windows, const TileNeeds& needs, const TileShape& shape) {
@@ -65,8 +56,9 @@ bool is_too_large_to_tile(const Windows& windows, const TileNeeds& needs) {
     return axis.span() > 4 * axis.in + 32;
   };
   if (is_mostly_padding(windows.h) || is_mostly_padding(windows.w)) return true;
-  // A lone planar row has nothing to gain from other lanes, and its scratch follows its length.
-  if (needs.lanes == Lanes::kRow && windows.h.in == 1) return false;
+  // A row or two are worth their scratch if no other lanes, and no shared cells, could do better.
+  const bool is_a_row = windows.h.in == 1 || !needs.keeps_input_rows;
+  if (is_a_row && (needs.lanes == Lanes::kRow || overlap(windows.w) == 0)) return false;
   return scratch_size(windows, needs, least_shape(windows, needs, kOverlapsPerTile)) > kMostScratch;
 }
 
@@ -81,7 +73,7 @@ TileShape choose_tile_shape(const Windows& windows, const TileNeeds& needs, int 
   const int64_t limit = std::clamp(share, target, kMostTileBytes / needs.cell_size);
   TileShape shape = least_shape(windows, needs, 1);
   for (int64_t thrift = 2; size_of(shape) > limit; thrift *= 2) {
-    if (thrift > kOverlapsPerTile) return shape_beyond_cache(windows, needs);
+    if (thrift > kOverlapsPerTile) return shape;  // No useful tile fits the cache.
     shape = least_shape(windows, needs, thrift);
   }
 

@@ -67,7 +67,9 @@ bool AxisByAxisPool::accepts(const PoolInput& input, bool indexed) {
   const int64_t reads = saturating_mul(windows.out_plane(), taps + divisions);
   constexpr int64_t kSetUp = 1024;
   const int64_t ends = windows.in_plane() + windows.out_plane();
-  return reads > ends + kSetUp && largest_plane(windows) / 8 <= ends &&
+  // Large windows also gain from vectors and threads when they share no cell.
+  const bool pays = reads > (taps > kSetUp ? ends / 4 : ends + kSetUp);
+  return pays && largest_plane(windows) / 8 <= ends &&
          (!indexed || windows.in_plane() <= INT32_MAX);
 }
 
