@@ -1,6 +1,6 @@
 option(POOLKIT_FUZZER "Build the libFuzzer target; needs clang" OFF)
 
-add_library(arbitrary_calls OBJECT trial.cc roi_calls.cc max_pool_calls.cc aclnn_calls.cc)
+add_library(arbitrary_calls OBJECT trial.cc roi_calls.cc max_pool_calls.cc span_calls.cc aclnn_calls.cc)
 poolkit_test_options(arbitrary_calls)
 target_include_directories(arbitrary_calls PUBLIC ..)
 target_link_libraries(arbitrary_calls PUBLIC poolkit_test_support poolkit::acl)

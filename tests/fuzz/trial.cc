@@ -78,6 +78,15 @@ RunContext Trial::context(const Plan& plan) {
   return {workspaces.emplace_back(size).bytes(), executor};
 }
 
+void Trial::run(const Plan& plan, const std::function<double()>& next_index) {
+  std::vector<const void*> addresses;
+  for (const auto& [name, desc, is_result] : plan.operands()) {
+    addresses.push_back(is_result ? result(desc)
+                                  : input(desc, name == "indices" ? next_index : nullptr));
+  }
+  plan.execute(addresses, context(plan));
+}
+
 Outcome check_call(Call call, std::span<const uint8_t> bytes) {
   Trial tuned{Choices(bytes)};
   const Outcome outcome = attempt(call, tuned);

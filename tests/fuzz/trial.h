@@ -24,6 +24,8 @@ struct Trial {
   void* input(const TensorDesc& desc, const std::function<double()>& next = {});
   void* result(const TensorDesc& desc);
   RunContext context(const Plan& plan);
+  /// Runs a plan on new operands. An input called "indices" gets its values from `next_index`.
+  void run(const Plan& plan, const std::function<double()>& next_index = {});
 
   Choices choices;
   std::vector<TestTensor> inputs;
@@ -39,6 +41,7 @@ using Call = void (*)(Trial& trial);
 
 void call_roi_operator(Trial& trial);
 void call_max_pool_operator(Trial& trial);
+void call_span_operator(Trial& trial);
 void call_aclnn(Trial& trial);
 
 enum class Outcome { kAgreed, kRefused, kTooLarge };

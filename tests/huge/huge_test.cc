@@ -42,6 +42,13 @@ void expect_slice(Tensor& whole, int64_t index, const Compute& compute) {
   EXPECT_EQ(std::memcmp(actual.data, expected.data(), size), 0) << "slice " << index;
 }
 
+// The same of the first, a middle and the last image.
+void expect_slices(Tensor& whole, const auto& compute) {
+  for (const int64_t n : kSlices) {
+    expect_slice(whole, n, [&](Tensor& out) { compute(n, out); });
+  }
+}
+
 template <class Options>
 Options for_reference(Options options) {
   options.implementation = Implementation::kReference;
@@ -76,31 +83,25 @@ TEST_P(Huge, RoiMaps) {
   Tensor pooled(halves({kImages, 64, 3, 3}));
   Tensor indices(describe(DType::kInt64, pooled.desc().shape));
   roi_pool(x, boxes, {.output_size = {3, 3}, .return_indices = true}, pooled, indices);
-  for (const int64_t n : kSlices) {
-    expect_slice(aligned, n, [&](Tensor& out) {
-      roi_align(slice(x, n), slice(on_first_image, n), for_reference(align), out);
-    });
-    expect_slice(pooled, n, [&](Tensor& out) {
-      roi_pool(slice(x, n), slice(on_first_image, n), for_reference(pool), out);
-    });
-  }
+  expect_slices(aligned, [&](int64_t n, Tensor& out) {
+    roi_align(slice(x, n), slice(on_first_image, n), for_reference(align), out);
+  });
+  expect_slices(pooled, [&](int64_t n, Tensor& out) {
+    roi_pool(slice(x, n), slice(on_first_image, n), for_reference(pool), out);
+  });
 
   Tensor& gradient = x;
   roi_pool_backward(pooled, boxes, indices, pool, gradient);
-  for (const int64_t n : kSlices) {
-    expect_slice(gradient, n, [&](Tensor& out) {
-      roi_pool_backward(slice(pooled, n), slice(on_first_image, n), slice(indices, n),
-                        for_reference(pool), out);
-    });
-  }
+  expect_slices(gradient, [&](int64_t n, Tensor& out) {
+    roi_pool_backward(slice(pooled, n), slice(on_first_image, n), slice(indices, n),
+                      for_reference(pool), out);
+  });
   aligned = noise(aligned.desc());
   for (int64_t i = 0; i < kImages * 64; ++i) aligned.data<uint16_t>()[i] &= 0x7FFF;  // No -0.
   roi_align_backward(aligned, boxes, align, gradient);
-  for (const int64_t n : kSlices) {
-    expect_slice(gradient, n, [&](Tensor& out) {
-      roi_align_backward(slice(aligned, n), slice(on_first_image, n), for_reference(align), out);
-    });
-  }
+  expect_slices(gradient, [&](int64_t n, Tensor& out) {
+    roi_align_backward(slice(aligned, n), slice(on_first_image, n), for_reference(align), out);
+  });
 }
 
 TEST_P(Huge, RoiResults) {
@@ -124,10 +125,8 @@ TEST_P(Huge, MaxPoolInputAndResult) {
   Tensor x = noise(halves(kMaps));
   const MaxPoolOptions options{.kernel_size = {2, 2}, .stride = {1}, .padding = Padding::kSame};
   Tensor pooled = max_pool(x, options);
-  for (const int64_t n : kSlices) {
-    expect_slice(pooled, n,
-                 [&](Tensor& out) { max_pool(slice(x, n), for_reference(options), out); });
-  }
+  expect_slices(
+      pooled, [&](int64_t n, Tensor& out) { max_pool(slice(x, n), for_reference(options), out); });
 }
 
 TEST_P(Huge, MaxPoolGradients) {
@@ -139,10 +138,10 @@ TEST_P(Huge, MaxPoolGradients) {
   max_pool(x, options, pooled, indices);
   Tensor gradient(x.desc());
   const auto check_and_spoil = [&] {
+    expect_slices(gradient, [&](int64_t n, Tensor& out) {
+      max_pool3d_grad(slice(x, n), slice(pooled, n), for_reference(options), out);
+    });
     for (const int64_t n : kSlices) {
-      expect_slice(gradient, n, [&](Tensor& out) {
-        max_pool3d_grad(slice(x, n), slice(pooled, n), for_reference(options), out);
-      });
       std::memset(slice(gradient, n).data, 1, gradient.desc().strides[0] * size_of(kHalf));
     }
   };
@@ -150,6 +149,59 @@ TEST_P(Huge, MaxPoolGradients) {
   check_and_spoil();
   max_pool_backward(pooled, indices, options, gradient);
   check_and_spoil();
+}
+
+TEST_P(Huge, Averages) {
+  Tensor x = noise(halves(kMaps));
+  const AvgPoolOptions options{.kernel_size = {2, 2}, .stride = {1}, .padding = Padding::kSame};
+  Tensor pooled = avg_pool(x, options);
+  expect_slices(
+      pooled, [&](int64_t n, Tensor& out) { avg_pool(slice(x, n), for_reference(options), out); });
+  avg_pool_backward(pooled, options, x);
+  expect_slices(x, [&](int64_t n, Tensor& out) {
+    avg_pool_backward(slice(pooled, n), for_reference(options), out);
+  });
+}
+
+TEST_P(Huge, AdaptiveAverages) {
+  for (const Dims& size : {Dims{1, 1}, Dims{50, 70}}) {
+    Tensor x = noise(halves(kMaps));
+    const AdaptivePoolOptions options{.output_size = size};
+    Tensor pooled = adaptive_avg_pool(x, options);
+    expect_slices(pooled, [&](int64_t n, Tensor& out) {
+      adaptive_avg_pool(slice(x, n), for_reference(options), out);
+    });
+    adaptive_avg_pool_backward(pooled, options, x);
+    expect_slices(x, [&](int64_t n, Tensor& out) {
+      adaptive_avg_pool_backward(slice(pooled, n), for_reference(options), out);
+    });
+  }
+}
+
+TEST_P(Huge, AdaptiveMaximaAndUnpooling) {
+  Tensor x = noise(halves(kMaps));
+  const AdaptivePoolOptions options{.output_size = {50, 70}, .return_indices = true};
+  Tensor pooled(halves({kImages, 64, 50, 70}));
+  Tensor indices(describe(DType::kInt64, pooled.desc().shape, GetParam()));
+  adaptive_max_pool(x, options, pooled, indices);
+  expect_slices(indices, [&](int64_t n, Tensor& out) {
+    Tensor values(slice(pooled, n).desc);
+    adaptive_max_pool(slice(x, n), for_reference(options), values, out);
+  });
+  const MaxUnpoolOptions unpool{.kernel_size = {1, 1}, .output_size = {512, 512}};
+  Tensor picked(pooled.desc());
+  max_unpool_backward(x, indices, unpool, picked);
+  expect_slices(picked, [&](int64_t n, Tensor& out) {
+    max_unpool_backward(slice(x, n), slice(indices, n), for_reference(unpool), out);
+  });
+  max_unpool(pooled, indices, unpool, x);
+  expect_slices(x, [&](int64_t n, Tensor& out) {
+    max_unpool(slice(pooled, n), slice(indices, n), for_reference(unpool), out);
+  });
+  adaptive_max_pool_backward(picked, indices, options, x);
+  expect_slices(x, [&](int64_t n, Tensor& out) {
+    adaptive_max_pool_backward(slice(picked, n), slice(indices, n), for_reference(options), out);
+  });
 }
 
 TEST(HugePlane, IndicesPass32Bits) {
@@ -171,6 +223,15 @@ TEST(HugePlane, IndicesPass32Bits) {
   roi_pool(x, box, {.output_size = {1, 1}, .return_indices = true},
            TestTensor(describe(kHalf, {1, 1, 1, 1})), index);
   EXPECT_EQ(index.values()[0], kPeak);
+
+  const TestTensor peak(describe(kHalf, {1, 1, 1, 1}));
+  const TestTensor place(index.desc());
+  adaptive_max_pool(x, {.output_size = {1, 1}, .return_indices = true}, peak, place);
+  EXPECT_EQ(place.values()[0], kPeak);
+  peak.generate([] { return 2.0; });
+  max_unpool(peak, place, {.kernel_size = {1, 1}, .output_size = x.desc().shape}, x);
+  EXPECT_EQ(x.data<uint16_t>()[kPeak], 0x4000);
+  EXPECT_EQ(x.data<uint16_t>()[kPeak - 1], 0);
 }
 
 }  // namespace

@@ -47,6 +47,9 @@ namespace {
                                          Workspace(plan),
                                          Workspace(plan, executor)}) {
     stream << plan.output() << plan.workspace_size(context.executor) << plan.kernel_name();
+    for (const Plan::Operand& one : plan.operands())
+      stream << one.name << one.desc << one.is_result;
+    plan.execute({&executor.context, 1}, context);
   }
   set_num_threads(get_num_threads());
   set_simd_target(simd_targets().front());
@@ -140,6 +143,54 @@ struct Arguments {
   max_pool_backward(a.in, a.in, options, a.out);
   max_pool3d_grad(a.in, a.in, options, a.out);
   return max_pool(a.in, options);
+}
+
+[[maybe_unused]] Tensor use_avg_pool(const Arguments& a) {
+  const AvgPoolOptions options{.kernel_size = {1},
+                               .stride = {1},
+                               .pad_before = {1},
+                               .pad_after = {1},
+                               .padding = Padding::kExplicit,
+                               .dilation = {1},
+                               .ceil_mode = true,
+                               .count_include_pad = false,
+                               .divisor_override = 1,
+                               .implementation = {}};
+  AvgPoolPlan(a.desc, options, AvgPoolPlan(a.desc, options).output()).run(a.from, a.to, a.context);
+  AvgPoolBackwardPlan(a.desc, a.desc, options).run(a.from, a.to, a.context);
+  avg_pool(a.in, options, a.out);
+  avg_pool_backward(a.in, options, a.out);
+  return avg_pool(a.in, options);
+}
+
+[[maybe_unused]] Tensor use_adaptive_pools(const Arguments& a) {
+  const AdaptivePoolOptions options{
+      .output_size = {kKeepAxis}, .return_indices = true, .implementation = {}};
+  AdaptiveAvgPoolPlan(a.desc, options, AdaptiveAvgPoolPlan(a.desc, options).output())
+      .run(a.from, a.to, a.context);
+  AdaptiveAvgPoolBackwardPlan(a.desc, a.desc, options).run(a.from, a.to, a.context);
+  AdaptiveMaxPoolPlan(a.desc, options, a.desc, AdaptiveMaxPoolPlan(a.desc, options).indices())
+      .run(a.from, a.to, a.to, a.context);
+  AdaptiveMaxPoolBackwardPlan(a.desc, a.desc, a.desc, options).run(a.from, a.from, a.to, a.context);
+  adaptive_avg_pool(adaptive_avg_pool(a.in, options), options, a.out);
+  adaptive_avg_pool_backward(a.in, options, a.out);
+  adaptive_max_pool(a.in, options, a.out);
+  adaptive_max_pool(a.in, options, a.out, a.out);
+  adaptive_max_pool_backward(a.in, a.in, options, a.out);
+  return adaptive_max_pool(a.in, options);
+}
+
+[[maybe_unused]] Tensor use_max_unpool(const Arguments& a) {
+  const MaxUnpoolOptions options{
+      .kernel_size = {1}, .stride = {1}, .padding = {1}, .output_size = {1}, .implementation = {}};
+  MaxUnpoolPlan(a.desc, a.desc, options, MaxUnpoolPlan(a.desc, a.desc, options).output())
+      .run(a.from, a.from, a.to, a.context);
+  MaxUnpoolBackwardPlan(a.desc, a.desc, options,
+                        MaxUnpoolBackwardPlan(a.desc, a.desc, options).output())
+      .run(a.from, a.from, a.to, a.context);
+  max_unpool(a.in, a.in, options, a.out);
+  max_unpool_backward(a.in, a.in, options, a.out);
+  return max_unpool(a.in, a.in, options);
 }
 
 [[maybe_unused]] void use_specifications(const TensorDesc& d) {
