@@ -8,6 +8,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from poolkit import _native
+from poolkit.torch import _onnx_bins
 from poolkit.torch._linear import Transpose, linear_pair
 from poolkit.torch._operator import Operator
 from poolkit.torch._windows import empty_pooled, pick_cells
@@ -23,6 +24,7 @@ adaptive_avg_pool, adaptive_avg_pool_backward = linear_pair(
     f"adaptive_avg_pool(Tensor input, {_SIZE})",
     options=lambda size: _native.AdaptiveAvgPool(size, False),
     empty=empty_pooled,
+    as_onnx=_onnx_bins.adaptive_avg_pool,
     stock=lambda input, size: _stock("adaptive_avg_pool", input, size),
     densify=True,
 )
@@ -32,6 +34,7 @@ adaptive_max_pool: Operator = Operator(
     planner=lambda size: _native.AdaptiveMaxPool(size, False).plan,
     empty=empty_pooled,
     when_training=lambda input, size: adaptive_max_pool_with_indices(input, size)[0],
+    as_onnx=_onnx_bins.adaptive_max_pool,
     stock=lambda input, size: _stock("adaptive_max_pool", input, size),
     densify=True,
 )
@@ -43,6 +46,7 @@ adaptive_max_pool_with_indices: Operator = Operator(
     derivative=lambda results, input, size: adaptive_max_pool_backward.derivative_at(
         input, results[1], size
     ),
+    as_onnx=_onnx_bins.adaptive_max_pool_with_indices,
     stock=lambda input, size: _stock("adaptive_max_pool", input, size, True),
     densify=True,
 )

@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor
 
 from poolkit import _native
+from poolkit.torch import _onnx_bins
 from poolkit.torch._linear import linear_pair
 from poolkit.torch._windows import Window, empty_windows
 
@@ -34,6 +35,7 @@ avg_pool, avg_pool_backward = linear_pair(
     "bool count_include_pad, int? divisor_override)",
     options=_options,
     empty=_empty,
+    as_onnx=_onnx_bins.avg_pool,
     stock=_stock,
     densify=True,
 )

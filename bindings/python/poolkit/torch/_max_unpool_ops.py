@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 
 from poolkit import _native
+from poolkit.torch import _onnx_bins
 from poolkit.torch._linear import linear_pair
 from poolkit.torch._windows import empty_pooled
 
@@ -22,6 +23,7 @@ max_unpool, max_unpool_backward = linear_pair(
     "max_unpool(Tensor input, Tensor indices, SymInt[] output_size)",
     options=lambda size: _native.MaxUnpool([1] * len(size), (), (), size),
     empty=lambda input, indices, size: empty_pooled(input, size),
+    as_onnx=_onnx_bins.max_unpool,
     stock=_stock,
     densify=True,
 )

@@ -1,4 +1,4 @@
-"""The operators as standard ONNX nodes, in forms that ONNX Runtime's own kernels get right."""
+"""Regions and max pooling as standard ONNX nodes, in forms that ONNX Runtime gets right."""
 
 import math
 import warnings
@@ -9,30 +9,14 @@ import torch
 from torch import Tensor
 
 from poolkit.torch._errors import BadType, BadValue
-from poolkit.torch._onnx_nodes import node
-
-
-def _opsets(features: dict[str, int], *tensors: Tensor) -> dict[str, int]:
-    has_bfloat16 = any(tensor.dtype == torch.bfloat16 for tensor in tensors)
-    return features | ({"bfloat16": 13} if has_bfloat16 else {})
-
-
-def _widened(tensor: Tensor, like: Tensor) -> Tensor:
-    """In a type that holds all of `like`'s, and that every runtime pools."""
-    dtype = torch.float64 if like.dtype in (torch.float64, torch.int32) else torch.float32
-    return _cast(tensor, dtype)
-
-
-def _cast(tensor: Tensor, dtype: torch.dtype) -> Tensor:
-    return tensor if tensor.dtype == dtype else tensor.to(dtype)
-
+from poolkit.torch._onnx_nodes import cast, needed_opsets, node, widened
 
 # Regions. A node's features and boxes share a type, so it is the one that the kernels compute in.
 
 
 def _scaled_rows(input: Tensor, boxes: Tensor, scale: float) -> tuple[Tensor, float]:
     """The boxes and the scale for a node, whose attribute has only float32's precision."""
-    rows = _widened(boxes, input)
+    rows = widened(boxes, input)
     if rows.dtype == torch.float32:
         return rows, float(scale)
     return rows * rows.new_tensor([1, scale, scale, scale, scale]), 1.0
@@ -57,17 +41,17 @@ def _roi_align(
     }
     return node(
         "RoiAlign",
-        [_widened(input, input), rows[:, 1:], rows[:, 0].long()],
+        [widened(input, input), rows[:, 1:], rows[:, 0].long()],
         attributes,
         [boxes.shape[0], input.shape[1], *size],
         [rows.dtype],
-        _opsets(opsets | ({"aligned=True": 16} if aligned else {}), input, boxes),
+        needed_opsets(opsets | ({"aligned=True": 16} if aligned else {}), input, boxes),
         defaults_before_16=["coordinate_transformation_mode"],
     )[0]
 
 
 def roi_align(input: Tensor, *arguments: Any) -> Tensor:
-    return _cast(_roi_align({"roi_align": 10}, input, *arguments), input.dtype)
+    return cast(_roi_align({"roi_align": 10}, input, *arguments), input.dtype)
 
 
 def multilevel_roi_align(
@@ -81,8 +65,8 @@ def multilevel_roi_align(
     canonical_size: float,
     canonical_level: int,
 ) -> Tensor:
-    opsets = _opsets({"a pyramid": 11}, boxes)
-    boxes = _widened(boxes, features[0])
+    opsets = needed_opsets({"a pyramid": 11}, boxes)
+    boxes = widened(boxes, features[0])
     if levels is None:
         area = ((boxes[:, 3] - boxes[:, 1]) * (boxes[:, 4] - boxes[:, 2])).double()
         sides = [math.ldexp(canonical_size, -canonical_level) / scale for scale in scales[1:]]
@@ -95,7 +79,7 @@ def multilevel_roi_align(
         result = result.index_put(
             (rows,), _roi_align(opsets, feature, own, size, scale, ratio, aligned)
         )
-    return _cast(result, features[0].dtype)
+    return cast(result, features[0].dtype)
 
 
 def roi_pool(input: Tensor, boxes: Tensor, size: Sequence[int], scale: float) -> Tensor:
@@ -107,19 +91,19 @@ def roi_pool(input: Tensor, boxes: Tensor, size: Sequence[int], scale: float) ->
     rows, scale = _scaled_rows(input, boxes, scale)
     [pooled] = node(
         "MaxRoiPool",
-        [_widened(input, input), rows],
+        [widened(input, input), rows],
         {"pooled_shape": list(size), "spatial_scale": scale},
         [boxes.shape[0], input.shape[1], *size],
         [rows.dtype],
-        _opsets({"roi_pool": 1}, input, boxes),
+        needed_opsets({"roi_pool": 1}, input, boxes),
     )
-    return _cast(pooled, input.dtype)
+    return cast(pooled, input.dtype)
 
 
 # Max pooling
 
 
-class _Windows:
+class Windows:
     """A call's windows, with ceil_mode restated as more padding after the data.
 
     Before opset 22, ONNX infers shapes for ceil_mode without dropping a window that starts past
@@ -195,17 +179,21 @@ class _Windows:
         return cells
 
 
-def _max_pool(input: Tensor, windows: _Windows, with_indices: bool) -> tuple[Tensor, ...]:
+def refuse_int64(input: Tensor) -> None:
     if input.dtype == torch.int64:
         raise BadType(
             "input is int64, which no type of ONNX's MaxPool holds; cast it to int32 or float64"
         )
+
+
+def maxima(input: Tensor, windows: Windows, with_indices: bool) -> tuple[Tensor, ...]:
+    refuse_int64(input)
     is_batched = input.dim() == len(windows.kernel) + 2
     one_node = windows.node_pads and not windows.may_miss_data and not with_indices
-    planes = input if one_node and input.dtype == torch.float16 else _widened(input, input)
+    planes = input if one_node and input.dtype == torch.float16 else widened(input, input)
     planes = planes if is_batched else planes[None]
     feature = "return_indices" if with_indices else "this padding"
-    opsets = _opsets({"max pooling": 1} if one_node else {feature: 11}, input)
+    opsets = needed_opsets({"max pooling": 1} if one_node else {feature: 11}, input)
     values, *indices = windows.pool(planes, with_indices, opsets)
 
     if windows.may_miss_data or with_indices:
@@ -220,15 +208,15 @@ def _max_pool(input: Tensor, windows: _Windows, with_indices: bool) -> tuple[Ten
         nothing = -math.inf if input.is_floating_point() else torch.iinfo(input.dtype).min
         values = values.masked_fill(first < 0, nothing)
 
-    values = _cast(values if is_batched else values[0], input.dtype)
+    values = cast(values if is_batched else values[0], input.dtype)
     return values, *(index if is_batched else index[0] for index in indices)
 
 
 def max_pool(input: Tensor, *window: Any) -> Tensor:
-    return _max_pool(input, _Windows(*window), False)[0]
+    return maxima(input, Windows(*window), False)[0]
 
 
 def max_pool_with_indices(input: Tensor, in_window: bool, *window: Any) -> tuple[Tensor, ...]:
     if in_window:
         raise BadValue("in_window is True, but ONNX has no indices within a window")
-    return _max_pool(input, _Windows(*window), True)
+    return maxima(input, Windows(*window), True)

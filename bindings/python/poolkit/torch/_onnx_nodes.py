@@ -44,18 +44,19 @@ def _is_static(value: Any) -> bool:
     return source.kind() != "prim::Param" and all(map(_is_static, source.inputs()))
 
 
-def _trace(as_onnx: Callable[..., Any], operator: Callable[..., Any], given: Sequence[Any]) -> Any:
+def _trace(as_onnx: Callable[..., Any], operator: Any, given: Sequence[Any]) -> Any:
+    sizes_may_vary = "SymInt" in str(operator._schema)
     entries = [entry for one in given for entry in (one if isinstance(one, list) else [one])]
     tensors = [entry for entry in entries if isinstance(entry, Tensor)]
     arguments = [_constant(argument) for argument in given]
     operator(*arguments)
-    results = as_onnx(*arguments)
+    results = as_onnx(*(given if sizes_may_vary else arguments))
     outputs = [results] if isinstance(results, Tensor) else results
 
     def write(graph: Any, *values: Any) -> Any:
         for tensor, value in zip(tensors, values[len(outputs) :], strict=True):
             is_size = tensor.dim() == 0 and not tensor.is_floating_point()
-            if is_size and not _is_static(value):
+            if is_size and not sizes_may_vary and not _is_static(value):
                 raise torch.onnx.errors.OnnxExporterError(
                     f"a size given to {operator} depends on a dynamic axis, but ONNX's pooling "
                     "nodes take only constant sizes; pass int(size) if it never changes"
@@ -78,6 +79,42 @@ def exported(
         return as_onnx(*arguments)
 
     return export
+
+
+def needed_opsets(features: dict[str, int], *tensors: Tensor) -> dict[str, int]:
+    has_bfloat16 = any(tensor.dtype == torch.bfloat16 for tensor in tensors)
+    return features | ({"bfloat16": 13} if has_bfloat16 else {})
+
+
+def widened(tensor: Tensor, like: Tensor) -> Tensor:
+    """In a type that holds all of `like`'s, and that every runtime pools."""
+    dtype = torch.float64 if like.dtype in (torch.float64, torch.int32) else torch.float32
+    return cast(tensor, dtype)
+
+
+def cast(tensor: Tensor, dtype: torch.dtype) -> Tensor:
+    return tensor if tensor.dtype == dtype else tensor.to(dtype)
+
+
+def if_static(
+    sizes: Sequence[Any], special: Callable[[list[int]], Any], general: Callable[[], Any]
+) -> Any:
+    """The tensors of special(sizes), unless it gives None or a size depends on a dynamic axis."""
+    if not torch.jit.is_tracing():
+        return (all(type(size) is int for size in sizes) and special(list(sizes))) or general()
+    # A trace learns which axes are dynamic only when it is written, and then drops the other form.
+    own, usual = special([int(size) for size in sizes]), general()
+    if own is None:
+        return usual
+
+    def write(graph: Any, *values: Any) -> Any:
+        count = len(own)
+        return (
+            values[:count] if all(map(_is_static, values[2 * count :])) else values[count:][:count]
+        )
+
+    traced_sizes = [size for size in sizes if isinstance(size, Tensor)]
+    return _traced(lambda: tuple(map(torch.clone, usual)), write, *own, *usual, *traced_sizes)
 
 
 def node(
