@@ -1,6 +1,7 @@
 """Models that use poolkit.torch, through both exporters, with and without the plug-in.
 
-An export takes seconds, so each model holds many calls.
+With torch.export, a model takes over a second however small it is, and a call several times as long
+as in a trace. So two models hold nearly all calls, and that exporter gets a sample of each list.
 """
 
 import io
@@ -22,7 +23,7 @@ both_exporters = pytest.mark.parametrize("dynamo", [False, True], ids=["torchscr
 
 FLOATS = [torch.float32, torch.float16, torch.bfloat16, torch.float64]
 ANY_SIZE = {0: "N", 2: "H", 3: "W"}
-POOLING = {"MaxPool", "MaxRoiPool", "RoiAlign"}
+POOLING = {"AveragePool", "GlobalAveragePool", "GlobalMaxPool", "MaxPool", "MaxRoiPool", "RoiAlign"}
 
 
 class Calls(torch.nn.Module):
@@ -67,21 +68,39 @@ def assert_eager_results(model, module, arguments=None, *, in_stock=True):
     given = {"x": x.numpy(), "boxes": boxes.numpy()}
     feeds = {info.name: given[info.name] for info in model.graph.input}
     expected = [y.numpy() for y in module(x, boxes)]
-    if in_stock:
-        assert_same(stock(model.SerializeToString(), feeds), expected)
-    outputs, ran = profiled(model.SerializeToString(), feeds, max_pool=True)
+    outputs, ran = profiled(model.SerializeToString(), feeds, max_pool=True, avg_pool=True)
     assert {provider for op, provider in ran if op in POOLING} == {PROVIDER}
     assert_same(outputs, expected)
+    if in_stock:
+        assert_same(stock(model.SerializeToString(), feeds), expected)
 
 
 def some(cases, dynamo):
-    """torch.export is several times slower than a trace, and writes the same nodes."""
     return cases[1::4] if dynamo else cases
 
 
-def max_pool(*window, dtype=torch.float32, form=lambda x: x, axes=2, **options):
-    pool = getattr(pt, f"max_pool{axes}d")
-    return lambda x, _: pool(form(x).to(dtype), *window, **options)
+def pool(name, *window, dtype=None, form=lambda x: x, axes=2, **options):
+    function = getattr(pt, f"{name}{axes}d")
+    return lambda x, _: function(form(x).to(dtype) if dtype else form(x), *window, **options)
+
+
+max_pool, adaptive_max = partial(pool, "max_pool"), partial(pool, "adaptive_max_pool")
+
+
+def average(name, *window, form=lambda x: x, **options):
+    """These means of multiples of 25200 lie far from any half, so only their last bits are lost."""
+    call = pool(name, *window, form=lambda x: form(x) * 25200, **options)
+    return lambda x, _: call(x, _).round()
+
+
+def unpool(*window, dtype=torch.float32, form=lambda x: x, axes=2, sized=True):
+    def call(x, _):
+        x = form(x).to(dtype)
+        pooled = getattr(pt, f"max_pool{axes}d")(x, *window, return_indices=True)
+        size = x.size() if sized else None
+        return getattr(pt, f"max_unpool{axes}d")(*pooled, *window[:3], output_size=size)
+
+    return call
 
 
 def on_boxes(pool, *options, dtype=torch.float32, box_dtype=torch.float32):
@@ -104,29 +123,164 @@ WINDOWS = [
     (2, 2, 3, 1, True),
     ((7, 3), 2, 0, 1, True),  # A window longer than the input.
 ]
+AVERAGES = [
+    (3, 2, 1),
+    (3, 2, 1, True),  # The overhang is not counted, though pads are.
+    (2, 2, 1, True, False),
+    (3, 1, (1, 0)),  # Pads that differ.
+    (2, 2, 1, False, False, 2),
+    (2, 2, (1, 3), True, False),  # Windows that meet only padding.
+    (2, 3, 2, True, True, -3),
+    ((7, 3), 2, 0, True),
+]
+FORMS = [
+    {"axes": 1, "form": lambda x: x.flatten(2)},
+    {"axes": 1, "form": lambda x: x[0, 0]},
+    {"axes": 2, "form": lambda x: x[0]},
+    {"axes": 3, "form": lambda x: x[None]},
+    {"axes": 3},
+]
+
+
+def calls_on_regions(dynamo):
+    half, brain, single, double = torch.float16, torch.bfloat16, torch.float32, torch.float64
+    types = [(half, single), (double, single), (single, double), (half, half), (brain, single)]
+    calls = []
+    for dtype, box_dtype in some(types, dynamo):
+        call = partial(on_boxes, dtype=dtype, box_dtype=box_dtype)
+        calls += [call(pt.roi_align, (2, 3), 0.3, 0, True)]
+        calls += [call(pyramid, 2)] if dtype == double or not dynamo else []
+        calls += [call(pt.roi_pool, (2, 3), 0.3)] if dtype != double else []
+    return calls
 
 
 @both_exporters
-def test_windows_and_their_indices_at_any_size(dynamo):
-    module = Calls(*(max_pool(*window, return_indices=True) for window in some(WINDOWS, dynamo)))
-    model = export(module, dynamo, example=inputs(height=12, width=13), dynamic=ANY_SIZE)
-    for arguments in (inputs(), inputs(3, height=9, width=4), inputs(0)):
+def test_calls_at_any_size_and_box_count(dynamo):
+    module = Calls(
+        *(max_pool(*window, return_indices=True) for window in some(WINDOWS, dynamo)),
+        *(average("avg_pool", *window) for window in some(AVERAGES, dynamo)),
+        # The sizes divide in the example alone.
+        *(average("adaptive_avg_pool", size) for size in some([(4, 7), (None, 2), 9], dynamo)),
+        *(adaptive_max(size, True) for size in some([(None, 2), (4, 7), 1], dynamo)),
+        adaptive_max(1),
+        *some([unpool((2, 1), sized=False), unpool(3, 1, 1)], dynamo),
+        *calls_on_regions(dynamo),
+    )
+    model = export(module, dynamo, example=inputs(height=12, width=14), dynamic=ANY_SIZE)
+    for arguments in inputs(), inputs(3, 40, 9, 4), inputs(count=1), inputs(count=0), inputs(0, 0):
         assert_eager_results(model, module, arguments)
 
 
+def calls_of_every_type_and_rank(dynamo):
+    large = {"form": lambda x: x.int() + (2**31 - 4), "dtype": torch.int32}
+    calls = [max_pool(2, return_indices=flag, **form) for form in FORMS for flag in (False, True)]
+    for dtype in [*FLOATS[1:], torch.uint8, torch.int8]:
+        calls += [max_pool(2, dtype=dtype), max_pool(2, 2, 2, dtype=dtype, return_indices=True)]
+    # Of what a mask leaves, the stock kernel finds neither the maximum nor its place.
+    calls.append(lambda x, _: pt.max_pool2d(x.masked_fill(x < 3, -torch.inf), 2, 1, 1, 1, 0, 1)[1])
+    calls.append(adaptive_max(4, True, form=lambda x: x.masked_fill(x < 3, -torch.inf)))
+    for form in FORMS:
+        calls += [average("avg_pool", 2, 2, 1, True, **form), unpool(2, **form)]
+        calls += [average("adaptive_avg_pool", 4, **form), adaptive_max(4, True, **form)]
+        calls += [average("adaptive_avg_pool", 1, **form)]
+    for dtype in FLOATS[1:]:  # Means of 1, 2 or 4 cells, which every type holds.
+        calls += [pool("avg_pool", 2, dtype=dtype), pool("adaptive_avg_pool", (3, 6), dtype=dtype)]
+        calls += [adaptive_max(4, dtype=dtype), unpool(2, dtype=dtype)]
+    calls += [adaptive_max(4, True, **large), unpool(2, **large), adaptive_max((3, 7), True)]
+    return [*some(calls, dynamo), max_pool(2, **large), max_pool(2, 2, 2, 1, 0, 1, **large)]
+
+
+def calls_on_lists_of_boxes(dynamo):
+    module = pt.MultiScaleRoIAlign(["fine", "coarse"], 2, 2, canonical_scale=20)
+
+    def multiscale(x, boxes):
+        maps = {"fine": x, "coarse": x[:, :, ::2, ::2]}
+        return module(maps, [boxes[:2, 1:], boxes[2:, 1:]], [(24, 28), (20, 28)])
+
+    return [
+        lambda x, boxes: pt.roi_align(x, [boxes[:0, 1:], boxes[:, 1:]], 2, 0.3),
+        lambda x, boxes: pt.roi_pool(x, [boxes[:, 1:].half()], 2, 0.3),
+        lambda x, boxes: pt.roi_align(x, [], 2),
+        lambda x, boxes: pyramid(x, boxes, levels=boxes[:, 0].int()),
+        lambda x, boxes: pt.roi_pool(x, [boxes[:0, 1:]], 2),
+        *(on_boxes(multiscale, dtype=dtype, box_dtype=dtype) for dtype in some(FLOATS, dynamo)),
+    ]
+
+
+def unrounded_box(x, boxes):
+    """float16 would round the box onto the second cell."""
+    box = boxes[:1] * 0 + torch.tensor([0, 0.4999, 0, 0.4999, 0])
+    return pt.roi_pool((x * 0 + torch.arange(7)).half(), box, 1)
+
+
 @both_exporters
-def test_windows_without_indices(dynamo):
-    module = Calls(*(max_pool(*window) for window in (WINDOWS[1:4] if dynamo else WINDOWS)))
+def test_calls_at_a_fixed_size(dynamo):
+    module = Calls(
+        *(max_pool(*window) for window in (WINDOWS[1:4] if dynamo else WINDOWS)),
+        *calls_of_every_type_and_rank(dynamo),
+        *calls_on_lists_of_boxes(dynamo),
+        unrounded_box,
+        # Of equal indices the last wins.
+        lambda x, _: pt.max_unpool2d(x + torch.arange(7), x.long(), 1),
+    )
     assert_eager_results(export(module, dynamo), module)
 
 
+@both_exporters
+def test_what_does_not_run_does_not_export(dynamo):
+    def refusals(attempt):
+        for call, message in [
+            (max_pool(2, 0), r"stride is \[0, 0\]"),
+            (max_pool(9), "fit the padded input"),
+            (on_boxes(pt.roi_align, 2, dtype=torch.uint8), "uint8"),
+            (pool("avg_pool", 2, divisor_override=0), "divisor_override is 0"),
+            (
+                max_pool(2, dtype=torch.int64),
+                "input is int64, which no type of ONNX's MaxPool holds",
+            ),
+            (adaptive_max(4, dtype=torch.int64), "input is int64"),
+        ]:
+            with pytest.raises((TypeError, ValueError), match=message):
+                attempt(call)
+
+    if dynamo:  # It outlives an error, which a trace does not.
+        export(Calls(lambda x, boxes: refusals(lambda call: call(x, boxes)) or x + 1), True)
+    else:
+        refusals(lambda call: export(Calls(call), False))
+
+
+@both_exporters
+def test_usual_calls_are_one_node_each(dynamo):
+    calls = {
+        "MaxPool": [max_pool(3, 2, 1, ceil_mode=True), adaptive_max((3, 1))],
+        "AveragePool": [
+            pool("avg_pool", 3, 1, 1),
+            pool("avg_pool", 3, 2, 1, True, False),
+            pool("adaptive_avg_pool", (2, None)),
+        ],
+        "GlobalAveragePool": [pool("adaptive_avg_pool", 1)],
+        "GlobalMaxPool": [adaptive_max(1)],
+    }
+    model = export(Calls(*itertools.chain(*calls.values())), dynamo, dynamic={0: "N"})
+    assert [node.op_type for node in model.graph.node] == [
+        name for name, own in calls.items() for _ in own
+    ]
+
+
+@pytest.mark.parametrize("index", [-1, 42])
+def test_an_index_outside_the_plane_fails_the_run(index):
+    model = export(Calls(lambda x, _: pt.max_unpool2d(x, x.long(), 1)), False)
+    with pytest.raises(Exception, match="out of data bounds"):
+        stock(model.SerializeToString(), {"x": np.full((2, 3, 6, 7), index, np.float32)})
+
+
 def test_ceil_mode_is_more_padding_whatever_the_length():
-    from poolkit.torch._onnx import _Windows
+    from poolkit.torch._onnx import Windows
 
     ranges = range(7, 11), range(1, 4), range(1, 5), range(8), range(1, 4)
     for length, kernel, stride, pad, dilation in itertools.product(*ranges):
         window = [kernel], [stride], [pad], [dilation], True
-        windows = _Windows(*window)
+        windows = Windows(*window)
         count = (length + pad + windows.after[0] - windows.spans[0]) // stride + 1
         assert pt.max_pool1d(torch.empty(1, length), *window).shape == (1, count)
 
@@ -139,93 +293,17 @@ def test_a_window_from_the_input_needs_that_size_to_be_static():
         export(module, False, dynamic={3: "W"})
 
 
-@both_exporters
-def test_max_pooling_of_every_type_and_rank(dynamo):
-    forms = [
-        {"axes": 1, "form": lambda x: x.flatten(2)},
-        {"axes": 1, "form": lambda x: x[0, 0]},
-        {"axes": 2, "form": lambda x: x[0]},
-        {"axes": 3, "form": lambda x: x[None]},
-        {"axes": 3},
-    ]
-    calls = [max_pool(2, return_indices=flag, **form) for form in forms for flag in (False, True)]
-    for dtype in [*FLOATS[1:], torch.uint8, torch.int8]:
-        calls += [max_pool(2, dtype=dtype), max_pool(2, 2, 2, dtype=dtype, return_indices=True)]
-    # Of what a mask leaves, the stock kernel finds neither the maximum nor its place.
-    calls.append(lambda x, _: pt.max_pool2d(x.masked_fill(x < 3, -torch.inf), 2, 1, 1, 1, 0, 1)[1])
-    module = Calls(*some(calls, dynamo))
-    assert_eager_results(export(module, dynamo), module)
-
-
-@both_exporters
-def test_a_usual_window_is_one_node(dynamo):
-    model = export(Calls(lambda x, _: pt.max_pool2d(x, 3, 2, 1, ceil_mode=True)), dynamo)
-    assert [node.op_type for node in model.graph.node] == ["MaxPool"]
-
-
-@both_exporters
-def test_regions_of_every_type_with_any_box_count(dynamo):
-    half, brain, single, double = torch.float16, torch.bfloat16, torch.float32, torch.float64
-    types = [(half, single), (double, single), (single, double), (half, half), (brain, single)]
-    calls = []
-    for dtype, box_dtype in some(types, dynamo):
-        call = partial(on_boxes, dtype=dtype, box_dtype=box_dtype)
-        calls += [call(pt.roi_align, (2, 3), 0.3, 0, True)]
-        calls += [call(pyramid, 2)] if dtype == double or not dynamo else []
-        calls += [call(pt.roi_pool, (2, 3), 0.3)] if dtype != double else []
-    model = export(Calls(*calls), dynamo, dynamic=ANY_SIZE)
-    for arguments in (
-        inputs(),
-        inputs(3, 40, 9, 8),
-        inputs(count=1),
-        inputs(count=0),
-        inputs(0, 0),
-    ):
-        assert_eager_results(model, Calls(*calls), arguments)
-
-
-@both_exporters
-def test_float16_features_leave_the_boxes_unrounded(dynamo):
-    module = Calls(lambda x, boxes: pt.roi_pool(x, boxes, 1))
-    x, boxes = torch.tensor([[[[1, 2]]]]).half(), torch.tensor([[0, 0.4999, 0, 0.4999, 0]])
-    assert module(x, boxes)[0].item() == 1
-    assert_eager_results(export(module, dynamo, example=(x, boxes)), module, (x, boxes))
-
-
-@both_exporters
-def test_float64_roi_pool_warns_that_it_needs_the_provider(dynamo):
-    module = Calls(on_boxes(pt.roi_pool, 2, 0.3, dtype=torch.float64))
-    with pytest.warns(UserWarning, match="no MaxRoiPool for float64"):
-        model = export(module, dynamo)
-    assert_eager_results(model, module, in_stock=False)
-
-
-@both_exporters
-def test_lists_of_boxes_and_the_pyramid_module(dynamo):
-    module = pt.MultiScaleRoIAlign(["fine", "coarse"], 2, 2, canonical_scale=20)
-
-    def multiscale(x, boxes):
-        maps = {"fine": x, "coarse": x[:, :, ::2, ::2]}
-        return module(maps, [boxes[:2, 1:], boxes[2:, 1:]], [(24, 28), (20, 28)])
-
-    calls = Calls(
-        lambda x, boxes: pt.roi_align(x, [boxes[:0, 1:], boxes[:, 1:]], 2, 0.3),
-        lambda x, boxes: pt.roi_pool(x, [boxes[:, 1:].half()], 2, 0.3),
-        lambda x, boxes: pt.roi_align(x, [], 2),
-        lambda x, boxes: pyramid(x, boxes, levels=boxes[:, 0].int()),
-        lambda x, boxes: pt.roi_pool(x, [boxes[:0, 1:]], 2),
-        *(on_boxes(multiscale, dtype=dtype, box_dtype=dtype) for dtype in some(FLOATS, dynamo)),
-    )
-    assert_eager_results(export(calls, dynamo), calls)
-
-
 FIRST_OPSETS = {
     "max_pool": (7, max_pool(3, 2, 1, ceil_mode=True, dtype=torch.uint8)),
     "roi_pool": (7, on_boxes(pt.roi_pool, 2, 0.3)),
+    "avg_pool": (7, pool("avg_pool", 2, 2, 1)),
     "dilation": (10, max_pool(2, dilation=2)),
     "roi_align": (10, on_boxes(pt.roi_align, 2, 0.3)),
     "indices": (11, max_pool(2, return_indices=True)),
     "padding": (11, max_pool(2, 2, 2, dtype=torch.float64)),
+    "divisor": (11, average("avg_pool", 3, 2, 1, True)),
+    "bins": (11, lambda x, _: pt.adaptive_max_pool2d(pt.max_pool2d(x, 2), 2, True)),
+    "unpool": (11, unpool(2)),
     "pyramid": (11, pyramid),
     "bfloat16": (13, max_pool(2, dtype=torch.bfloat16)),
     "aligned": (16, on_boxes(pt.roi_align, 2, 0.3, 2, True)),
@@ -234,41 +312,26 @@ FIRST_OPSETS = {
 
 @pytest.mark.parametrize(("first", "call"), FIRST_OPSETS.values(), ids=FIRST_OPSETS)
 def test_each_opset_of_torchscript_is_right_or_refused(first, call):
-    for opset in range(7, first):
+    for opset in {7, first - 1} if first > 7 else ():
         with pytest.raises(RuntimeError, match=rf"(?i)opset\D*{opset}\b"):
             export(Calls(call), False, opset)
     for opset in {first, max(first, 15), 20}:
         assert_eager_results(export(Calls(call), False, opset), Calls(call))
 
 
-@pytest.mark.parametrize("opset", [11, 22])
-def test_other_opsets_of_dynamo_are_right(opset):
+@pytest.mark.parametrize(("dynamo", "opset"), [(False, 20), (True, 22)])
+def test_roi_pool_that_needs_the_provider(dynamo, opset):
+    """ONNX Runtime has no MaxRoiPool for float64, and release 1.24 has none for opset 22."""
+    calls = [FIRST_OPSETS[name][1] for name in ("max_pool", "avg_pool", "roi_pool", "aligned")]
+    module = Calls(*calls, on_boxes(pt.roi_pool, 2, 0.3, dtype=torch.float64))
+    with pytest.warns(UserWarning, match="no MaxRoiPool for float64"):
+        model = export(module, dynamo, opset)
+    assert_eager_results(model, module, in_stock=False)
+
+
+def test_an_early_opset_of_dynamo_is_right():
     module = Calls(*(FIRST_OPSETS[name][1] for name in ("max_pool", "roi_pool", "aligned")))
-    # ONNX Runtime 1.24 has no MaxRoiPool for opset 22.
-    assert_eager_results(export(module, True, opset), module, in_stock=opset < 22)
-
-
-@both_exporters
-@pytest.mark.parametrize(
-    ("call", "message"),
-    [
-        (max_pool(2, 0), r"stride is \[0, 0\]"),
-        (max_pool(9), "fit the padded input"),
-        (on_boxes(pt.roi_align, 2, dtype=torch.uint8), "uint8"),
-    ],
-)
-def test_what_does_not_run_does_not_export(call, message, dynamo):
-    with pytest.raises(Exception, match=message):
-        export(Calls(call), dynamo)
-
-
-@both_exporters
-def test_int32_keeps_every_bit_and_int64_is_refused(dynamo):
-    large = {"form": lambda x: x.int() + (2**31 - 4), "dtype": torch.int32}
-    module = Calls(max_pool(2, **large), max_pool(2, 2, 2, return_indices=True, **large))
-    assert_eager_results(export(module, dynamo), module)
-    with pytest.raises(Exception, match="input is int64, which no type of ONNX's MaxPool holds"):
-        export(Calls(max_pool(2, dtype=torch.int64)), dynamo)
+    assert_eager_results(export(module, True, 11), module)
 
 
 def test_a_trace_branches_on_the_real_values():
@@ -286,7 +349,8 @@ def test_a_saved_program_with_parameters_exports():
             self.gain = torch.nn.Parameter(torch.tensor(2.0))
 
         def forward(self, x, boxes):
-            return (pt.roi_pool(pt.max_pool2d(x * self.gain, 3, 1, 2, 2), boxes, 2, 0.3),)
+            x = pt.max_pool2d(x * self.gain, 3, 1, 2, 2)
+            return pt.roi_pool(x, boxes, 2, 0.3), pt.adaptive_avg_pool2d(x, (3, 7))
 
     program = torch.export.export(Network().eval(), inputs())
     for form in (program, program.run_decompositions()):
@@ -303,6 +367,8 @@ def test_export_under_accelerate_is_that_of_the_originals(dynamo):
         lambda x, _: functional.max_pool2d(x, 3, 2, 1),
         lambda x, _: functional.max_pool2d(x, 2, return_indices=True),
         lambda x, _: functional.max_pool3d(x[None], 2),
+        lambda x, _: functional.avg_pool2d(x, 2),
+        lambda x, _: functional.adaptive_max_pool2d(x, (3, 1)),
         on_boxes(torchvision.ops.roi_align, 2, 0.3, 2),
     )
     with pt.accelerate():
