@@ -67,8 +67,8 @@ class _Forward(_Adaptive):
         return Node(self.name, {"output_shape": np.array(self.w.output_size), **indices})
 
     def onednn(self) -> Primitive | None:
-        windows = self.w.windows
-        return windows and Primitive("average" if self.is_average else "max", windows, ["y"])
+        algorithm = "average" if self.is_average else "max"
+        return Primitive(algorithm, self.w.windows, ["y"]) if self.w.windows else None
 
 
 class Average(_Forward):
@@ -92,7 +92,7 @@ class AverageBackward(_Adaptive):
         return self.backward()
 
     def onednn(self) -> Primitive | None:
-        return self.w.windows and Primitive("average", self.w.windows, ["grad_x"])
+        return Primitive("average", self.w.windows, ["grad_x"]) if self.w.windows else None
 
 
 class MaximumBackward(_Adaptive):

@@ -10,13 +10,14 @@ from functools import partial
 
 import numpy as np
 import onnx
+import onnxruntime
 import pytest
 import torch
 import torchvision
-from onnx_sessions import assert_same, profiled, random_rois, stock
+from onnx_sessions import STOCK, assert_same, random_rois, stock
 
 import poolkit.torch as pt
-from poolkit.onnx import PROVIDER
+from poolkit.onnx import PROVIDER, session
 
 pytestmark = pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning")
 both_exporters = pytest.mark.parametrize("dynamo", [False, True], ids=["torchscript", "dynamo"])
@@ -63,16 +64,23 @@ def export(module, dynamo, opset=None, *, example=None, dynamic=None):
     return model
 
 
-def assert_eager_results(model, module, arguments=None, *, in_stock=True):
-    x, boxes = arguments or inputs()
-    given = {"x": x.numpy(), "boxes": boxes.numpy()}
-    feeds = {info.name: given[info.name] for info in model.graph.input}
-    expected = [y.numpy() for y in module(x, boxes)]
-    outputs, ran = profiled(model.SerializeToString(), feeds, max_pool=True, avg_pool=True)
-    assert {provider for op, provider in ran if op in POOLING} == {PROVIDER}
-    assert_same(outputs, expected)
+def assert_eager_results(model, module, *cases, in_stock=True):
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = 1
+    options.add_session_config_entry("session.record_ep_graph_assignment_info", "1")
+    ours = session(model.SerializeToString(), max_pool=True, avg_pool=True, options=options)
+    parts = ours.get_provider_graph_assignment_info()
+    pooling = {part.ep_name for part in parts for one in part.get_nodes() if one.op_type in POOLING}
+    assert pooling == {PROVIDER}
+    sessions = [ours]
     if in_stock:
-        assert_same(stock(model.SerializeToString(), feeds), expected)
+        sessions.append(onnxruntime.InferenceSession(model.SerializeToString(), options, [STOCK]))
+    for x, boxes in cases or [inputs()]:
+        given = {"x": x.numpy(), "boxes": boxes.numpy()}
+        feeds = {info.name: given[info.name] for info in model.graph.input}
+        expected = [y.numpy() for y in module(x, boxes)]
+        for one in sessions:
+            assert_same(one.run(None, feeds), expected)
 
 
 def some(cases, dynamo):
@@ -167,8 +175,8 @@ def test_calls_at_any_size_and_box_count(dynamo):
         *calls_on_regions(dynamo),
     )
     model = export(module, dynamo, example=inputs(height=12, width=14), dynamic=ANY_SIZE)
-    for arguments in inputs(), inputs(3, 40, 9, 4), inputs(count=1), inputs(count=0), inputs(0, 0):
-        assert_eager_results(model, module, arguments)
+    cases = inputs(), inputs(3, 40, 9, 4), inputs(count=1), inputs(count=0), inputs(0, 0)
+    assert_eager_results(model, module, *cases)
 
 
 def calls_of_every_type_and_rank(dynamo):
@@ -368,7 +376,7 @@ def test_export_under_accelerate_is_that_of_the_originals(dynamo):
         lambda x, _: functional.max_pool2d(x, 2, return_indices=True),
         lambda x, _: functional.max_pool3d(x[None], 2),
         lambda x, _: functional.avg_pool2d(x, 2),
-        lambda x, _: functional.adaptive_max_pool2d(x, (3, 1)),
+        lambda x, _: functional.adaptive_avg_pool2d(x, (3, 7)),
         on_boxes(torchvision.ops.roi_align, 2, 0.3, 2),
     )
     with pt.accelerate():

@@ -116,7 +116,7 @@ def _adaptive(planes: Tensor, size: Sequence[int], on_windows: Any, on_bins: Any
 
     def tiled(sizes: list[int]) -> Any:
         kernel, rest = zip(*map(divmod, sizes[: len(size)], sizes[len(size) :]), strict=True)
-        return None if any(rest) else on_windows(kernel, kernel, [0] * len(size))
+        return None if any(rest) else on_windows(kernel)
 
     return if_static([*planes.shape[2:], *size], tiled, lambda: on_bins(_bins(planes, size)))
 
@@ -126,8 +126,8 @@ def adaptive_avg_pool(input: Tensor, size: Sequence[int]) -> Tensor:
     if _is_global(planes, size):
         return _global("GlobalAveragePool", input, planes)
 
-    def on_windows(kernel: Any, stride: Any, padding: Any) -> tuple[Tensor]:
-        return (avg_pool(input, kernel, stride, padding, False, False, None),)
+    def on_windows(kernel: Sequence[int]) -> tuple[Tensor]:
+        return (avg_pool(input, kernel, kernel, [0] * len(size), False, False, None),)
 
     def on_bins(taps: list[_Taps]) -> tuple[Tensor]:
         counts = _counts([one.is_real for one in taps], planes)
@@ -143,8 +143,9 @@ def _adaptive_max_pool(input: Tensor, size: Sequence[int], with_indices: bool) -
     if _is_global(planes, size) and not with_indices:
         return (_global("GlobalMaxPool", input, planes),)
 
-    def on_windows(*window: Any) -> tuple[Tensor, ...]:
-        return _onnx.maxima(input, _onnx.Windows(*window, [1] * len(size), False), with_indices)
+    def on_windows(kernel: Sequence[int]) -> tuple[Tensor, ...]:
+        windows = _onnx.Windows(kernel, kernel, [0] * len(size), [1] * len(size), False)
+        return _onnx.maxima(input, windows, with_indices)
 
     def on_bins(taps: list[_Taps]) -> tuple[Tensor, ...]:
         values, extents = planes, planes.shape[2:]
