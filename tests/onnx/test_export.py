@@ -141,6 +141,7 @@ AVERAGES = [
     (2, 3, 2, True, True, -3),
     ((7, 3), 2, 0, True),
 ]
+LARGE = {"form": lambda x: x.int() + (2**31 - 4)}
 FORMS = [
     {"axes": 1, "form": lambda x: x.flatten(2)},
     {"axes": 1, "form": lambda x: x[0, 0]},
@@ -180,13 +181,16 @@ def test_calls_at_any_size_and_box_count(dynamo):
 
 
 def calls_of_every_type_and_rank(dynamo):
-    large = {"form": lambda x: x.int() + (2**31 - 4), "dtype": torch.int32}
     calls = [max_pool(2, return_indices=flag, **form) for form in FORMS for flag in (False, True)]
     for dtype in [*FLOATS[1:], torch.uint8, torch.int8]:
         calls += [max_pool(2, dtype=dtype), max_pool(2, 2, 2, dtype=dtype, return_indices=True)]
     # Of what a mask leaves, the stock kernel finds neither the maximum nor its place.
     calls.append(lambda x, _: pt.max_pool2d(x.masked_fill(x < 3, -torch.inf), 2, 1, 1, 1, 0, 1)[1])
-    calls.append(adaptive_max(4, True, form=lambda x: x.masked_fill(x < 3, -torch.inf)))
+    return [*some(calls, dynamo), max_pool(2, **LARGE), max_pool(2, 2, 2, 1, 0, 1, **LARGE)]
+
+
+def calls_on_bins(dynamo):
+    calls = [adaptive_max(4, True, form=lambda x: x.masked_fill(x < 3, -torch.inf))]
     for form in FORMS:
         calls += [average("avg_pool", 2, 2, 1, True, **form), unpool(2, **form)]
         calls += [average("adaptive_avg_pool", 4, **form), adaptive_max(4, True, **form)]
@@ -194,8 +198,8 @@ def calls_of_every_type_and_rank(dynamo):
     for dtype in FLOATS[1:]:  # Means of 1, 2 or 4 cells, which every type holds.
         calls += [pool("avg_pool", 2, dtype=dtype), pool("adaptive_avg_pool", (3, 6), dtype=dtype)]
         calls += [adaptive_max(4, dtype=dtype), unpool(2, dtype=dtype)]
-    calls += [adaptive_max(4, True, **large), unpool(2, **large), adaptive_max((3, 7), True)]
-    return [*some(calls, dynamo), max_pool(2, **large), max_pool(2, 2, 2, 1, 0, 1, **large)]
+    calls += [adaptive_max(4, True, **LARGE), unpool(2, **LARGE), adaptive_max((3, 7), True)]
+    return calls[4::15] if dynamo else calls
 
 
 def calls_on_lists_of_boxes(dynamo):
@@ -226,6 +230,7 @@ def test_calls_at_a_fixed_size(dynamo):
     module = Calls(
         *(max_pool(*window) for window in (WINDOWS[1:4] if dynamo else WINDOWS)),
         *calls_of_every_type_and_rank(dynamo),
+        *calls_on_bins(dynamo),
         *calls_on_lists_of_boxes(dynamo),
         unrounded_box,
         # Of equal indices the last wins.
