@@ -1,12 +1,13 @@
 """Models that use poolkit.torch, through both exporters, with and without the plug-in.
 
-With torch.export, a model takes over a second however small it is, and a call several times as long
-as in a trace. So two models hold nearly all calls, and that exporter gets a sample of each list.
+With torch.export, each model has a fixed cost, and a call takes several times as long as in a
+trace. So two models hold nearly all calls, and that exporter gets a sample of each list.
 """
 
+import gc
 import io
 import itertools
-from functools import partial
+from functools import cache, partial
 
 import numpy as np
 import onnx
@@ -15,6 +16,7 @@ import pytest
 import torch
 import torchvision
 from onnx_sessions import STOCK, assert_same, random_rois, stock
+from torch.onnx._internal.exporter._registration import ONNXRegistry
 
 import poolkit.torch as pt
 from poolkit.onnx import PROVIDER, session
@@ -25,6 +27,18 @@ both_exporters = pytest.mark.parametrize("dynamo", [False, True], ids=["torchscr
 FLOATS = [torch.float32, torch.float16, torch.bfloat16, torch.float64]
 ANY_SIZE = {0: "N", 2: "H", 3: "W"}
 POOLING = {"AveragePool", "GlobalAveragePool", "GlobalMaxPool", "MaxPool", "MaxRoiPool", "RoiAlign"}
+
+
+@pytest.fixture(autouse=True, scope="module")
+def spare_the_exporter():
+    """It would parse its 500 functions again for each model, and sweep PyTorch's heap meanwhile."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(
+            ONNXRegistry, "from_torchlib", staticmethod(cache(ONNXRegistry.from_torchlib))
+        )
+        gc.disable()
+        yield
+        gc.enable()
 
 
 class Calls(torch.nn.Module):
@@ -172,7 +186,8 @@ def test_calls_at_any_size_and_box_count(dynamo):
         *(average("adaptive_avg_pool", size) for size in some([(4, 7), (None, 2), 9], dynamo)),
         *(adaptive_max(size, True) for size in some([(None, 2), (4, 7), 1], dynamo)),
         adaptive_max(1),
-        *some([unpool((2, 1), sized=False), unpool(3, 1, 1)], dynamo),
+        lambda x, _: pt.max_unpool2d(x, x.long(), 2),
+        *([] if dynamo else [unpool((2, 1), sized=False), unpool(3, 1, 1)]),
         *calls_on_regions(dynamo),
     )
     model = export(module, dynamo, example=inputs(height=12, width=14), dynamic=ANY_SIZE)
