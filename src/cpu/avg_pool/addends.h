@@ -26,11 +26,20 @@ class Addends {
     if (may_stay && !problem_.is_gradient && source.is_usable_in_place()) {
       return source.in_place(cells);
     }
-    const Cells copy = source.copied(cells, slices, columns, scratch_[slot]);
-    const int64_t first = copy.offset(0, cells.rows.begin, cells.columns.begin);
-    for (int64_t i = 0; problem_.is_gradient && i < slices && cells.size() > 0;
-         ++i, cells.depth += source.slice_step) {
-      divisors_.divide(slot, cells, lanes_, scratch_[slot] + first + i * copy.strides.d,
+    if (!problem_.is_gradient) return source.copied(cells, slices, columns, scratch_[slot]);
+
+    // A gradient whose rows are float32 runs is divided on its way into scratch.
+    const Strides& strides = problem_.from;
+    const bool has_runs = source.is_usable_in_place() &&
+                          (lanes_ == Lanes::kRow || strides.w == cells.channels.size());
+    const Cells copy = has_runs ? source.cleared(cells, slices, columns, scratch_[slot])
+                                : source.copied(cells, slices, columns, scratch_[slot]);
+    for (int64_t i = 0; i < slices && cells.size() > 0; ++i, cells.depth += source.slice_step) {
+      float* const to = scratch_[slot] + i * copy.strides.d +
+                        copy.offset(0, cells.rows.begin, cells.columns.begin);
+      const float* const from =
+          has_runs ? static_cast<const float*>(tensor) + cells.offset_in(strides) : to;
+      divisors_.divide(slot, cells, lanes_, from, has_runs ? strides : copy.strides, to,
                        copy.strides);
     }
     return copy;

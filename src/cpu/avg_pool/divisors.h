@@ -47,9 +47,9 @@ class DivisorTables {
   /// Each column's factor stands `copies` times.
   Divisors of(int slot, const Tile& windows, int64_t copies) const;
 
-  /// Divides a tile of windows in scratch.
-  void divide(int slot, const Tile& windows, Lanes lanes, float* first,
-              const Strides& strides) const;
+  /// Divides a tile of windows into scratch, which may be where it is.
+  void divide(int slot, const Tile& windows, Lanes lanes, const float* from,
+              const Strides& from_strides, float* to, const Strides& to_strides) const;
 
  private:
   const AvgPoolProblem& problem_;

@@ -10,6 +10,8 @@ namespace {
 // Empirical: the floats of each of a tile's buffers, and those that a tile of small planes reads.
 constexpr int64_t kBufferFloats = 32 << 10;
 constexpr int64_t kSmallTileFloats = 8 << 10;
+// Empirical: with fewer terms, a pass for each doubling takes longer than reading them all.
+constexpr int64_t kFewestToSlide = 16;
 
 int64_t real_reach(const SpanAxis& axis, int64_t results) {
   return std::min(axis.reach(results), axis.cells());
@@ -143,28 +145,32 @@ void Pairwise::run(const AvgPoolProblem::Data& data, const RunContext& context) 
         sum_width(work);
         std::for_each_n(sums, tile.size(), [](float& sum) { sum = 0 + sum; });  // Never -0.
         if (!problem_.is_gradient)
-          addends_.divisors().divide(slot, tile, lanes_, sums, tile.dense_strides(lanes_));
+          addends_.divisors().divide(slot, tile, lanes_, sums, tile.dense_strides(lanes_), sums,
+                                     tile.dense_strides(lanes_));
         store_tile(sums, tile, {problem_.dtype, problem_.to, lanes_}, data.to);
       });
 }
 
-namespace {
-
-// Calls visit(first column, floats) for each contiguous run of some columns of a row.
-template <class Visit>
-void for_each_run(Range columns, int64_t pixel, const Strides& strides, const Visit& visit) {
-  const int64_t count = strides.w == pixel ? columns.size() : 1;
-  for (int64_t x = columns.begin; x < columns.end; x += count) visit(x, count * pixel);
-}
-
-}  // namespace
-
 // Empirical: the hardware follows a few long lines by itself, but not many short ones.
-int64_t Pairwise::look_ahead(const Work& work, const Cells& from, int64_t pitch, int64_t terms) {
+int64_t Pairwise::look_ahead(const Work& work, const Cells& from, int64_t pitch,
+                             int64_t terms) const {
   constexpr int64_t kPage = 4096;
   const int64_t bytes = pitch * int64_t{sizeof(float)};
-  if (from.base != work.tensor) return 0;
+  if (from.base != work.tensor || !exceeds_cache(sizes_, problem_.dtype)) return 0;
   return bytes > kPage ? kPage / 8 : std::max(std::min<int64_t>(terms, 16) * bytes, kPage);
+}
+
+// The contiguous runs in some columns of a row: one in each plane, one in all, or one in each
+// pixel.
+struct Pairwise::Runs {
+  int64_t length;
+  Repeats repeats;
+};
+
+Pairwise::Runs Pairwise::runs_of(const Work& work, Range columns, const Strides& from,
+                                 int64_t to_plane) {
+  if (from.w != work.pixel) return {work.pixel, {columns.size(), from.w, work.pixel}};
+  return {columns.size() * work.pixel, {work.planes, from.c, to_plane}};
 }
 
 Cells Pairwise::sum_depth(const Work& work, const Tile& cells, int64_t slices) const {
@@ -179,14 +185,12 @@ Cells Pairwise::sum_depth(const Work& work, const Tile& cells, int64_t slices) c
         addends_.of(work.tensor, work.slot, part, slices, part.columns, /*may_stay=*/true);
     const int64_t joined =
         from.strides.h == dense.h && from.strides.w == dense.w ? part.rows.size() : 1;
-    for (int64_t plane = 0; plane < work.planes; ++plane) {
-      for (int64_t y = top; y < part.rows.end; y += joined) {
-        for_each_run(cells.columns, work.pixel, from.strides, [&](int64_t x, int64_t floats) {
-          sum_lines({from.base + from.offset(plane, y, x), from.strides.d, joined * floats,
-                     look_ahead(work, from, from.strides.d, slices)},
-                    slices, slice_[work.slot] + slice.offset(plane, y, x), scratch_[work.slot]);
-        });
-      }
+    const Runs runs = runs_of(work, part.columns, from.strides, dense.c);
+    for (int64_t y = top; y < part.rows.end; y += joined) {
+      sum_lines({from.base + from.offset(0, y, part.columns.begin), from.strides.d,
+                 joined * runs.length, look_ahead(work, from, from.strides.d, slices)},
+                slices, runs.repeats, slice_[work.slot] + slice.offset(0, y, part.columns.begin),
+                scratch_[work.slot]);
     }
   }
   return slice;
@@ -196,39 +200,49 @@ void Pairwise::sum_height(const Work& work, const Tile& cells, int64_t slices) c
   const Cells from = sum_depth(work, cells, slices);
   const int64_t pitch = problem_.spans.h.step() * from.strides.h;
   const bool is_new = overlap(sizes_.h) < sizes_.h.stride;
-  float* line = lines_[work.slot];
-  for (int64_t plane = 0; plane < work.planes; ++plane) {
-    for (int64_t y = 0; y < work.tile.rows.size(); ++y, line += work.line_floats()) {
-      const Span rows = slices > 0 ? work.row_spans[y] : Span{};
-      for_each_run(cells.columns, work.pixel, from.strides, [&](int64_t x, int64_t floats) {
-        sum_lines({from.base + (rows.count > 0 ? from.offset(plane, rows.first, x) : 0), pitch,
-                   floats, is_new ? look_ahead(work, from, pitch, rows.count) : 0},
-                  rows.count, line + (x - work.columns.begin) * work.pixel, scratch_[work.slot]);
-      });
-    }
+  const Runs runs =
+      runs_of(work, cells.columns, from.strides, work.tile.rows.size() * work.line_floats());
+  float* line = lines_[work.slot] + (cells.columns.begin - work.columns.begin) * work.pixel;
+  for (int64_t y = 0; y < work.tile.rows.size(); ++y, line += work.line_floats()) {
+    const Span rows = slices > 0 ? work.row_spans[y] : Span{};
+    const int64_t first = rows.count > 0 ? from.offset(0, rows.first, cells.columns.begin) : 0;
+    sum_lines({from.base + first, pitch, runs.length,
+               is_new ? look_ahead(work, from, pitch, rows.count) : 0},
+              rows.count, runs.repeats, line, scratch_[work.slot]);
   }
 }
 
-// Results whose spans slide by one cell are summed together.
+// Results whose spans slide by one cell are summed together. A long run of them goes last, since
+// it uses up the lines.
 void Pairwise::sum_width(const Work& work) const {
   const int64_t pitch = problem_.spans.w.step() * work.pixel;
+  const int64_t width = work.tile.columns.size();
   const Span* const spans = work.column_spans;
-  for (int64_t x = 0, count = 1; x < work.tile.columns.size(); x += count) {
-    const auto slides = [&](int64_t i) {
-      return spans[x + i].first == spans[x].first + i && spans[x + i].count == spans[x].count;
-    };
-    for (count = 1; x + count < work.tile.columns.size() && slides(count);) ++count;
-    const float* first =
-        lines_[work.slot] +
-        (spans[x].count > 0 ? (spans[x].first - work.columns.begin) * work.pixel : 0);
-    for (int64_t i = 0; i < work.planes * work.tile.rows.size(); ++i, first += work.line_floats()) {
-      float* const sums = sums_[work.slot] + (i * work.tile.columns.size() + x) * work.pixel;
-      if (count == 1 && pitch == 1) {
-        *sums = sum_run(first, spans[x].count);
-      } else {
-        sum_lines({first, pitch, count * work.pixel}, spans[x].count, sums, scratch_[work.slot]);
-      }
+  const Repeats lines{work.planes * work.tile.rows.size(), work.line_floats(), width * work.pixel};
+  const auto terms_of = [&](int64_t x) {
+    return lines_[work.slot] +
+           (spans[x].count > 0 ? (spans[x].first - work.columns.begin) * work.pixel : 0);
+  };
+  Range sliding;
+  for (int64_t x = 0, count = 1; x < width; x += count) {
+    for (count = 1;
+         x + count < width && spans[x + count] == Span{spans[x].first + count, spans[x].count};)
+      ++count;
+    float* const sums = sums_[work.slot] + x * work.pixel;
+    if (sliding.empty() && spans[x].count >= kFewestToSlide &&
+        count * work.pixel >= kFewestToSlide * kLanes / 2 && 8 * count >= spans[x].count) {
+      sliding = {x, x + count};
+    } else if (count == 1 && pitch == 1) {
+      sum_runs(terms_of(x), spans[x].count, lines, sums);
+    } else {
+      sum_lines({terms_of(x), pitch, count * work.pixel}, spans[x].count, lines, sums,
+                scratch_[work.slot]);
     }
+  }
+  for (int64_t i = 0; i < lines.count && !sliding.empty(); ++i) {
+    slide_sums(terms_of(sliding.begin) + i * lines.from_pitch, pitch, sliding.size() * work.pixel,
+               spans[sliding.begin].count,
+               sums_[work.slot] + sliding.begin * work.pixel + i * lines.to_pitch);
   }
 }
 

@@ -17,10 +17,12 @@ class Pairwise {
 
  private:
   struct Work;
+  struct Runs;
 
   TileShape choose_shape() const;
   TileShape choose_stretch() const;
-  static int64_t look_ahead(const Work& work, const Cells& from, int64_t pitch, int64_t terms);
+  int64_t look_ahead(const Work& work, const Cells& from, int64_t pitch, int64_t terms) const;
+  static Runs runs_of(const Work& work, Range columns, const Strides& from, int64_t to_plane);
   Cells sum_depth(const Work& work, const Tile& cells, int64_t slices) const;
   void sum_height(const Work& work, const Tile& cells, int64_t slices) const;
   void sum_width(const Work& work) const;

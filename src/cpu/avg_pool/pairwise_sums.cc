@@ -24,34 +24,45 @@ HWY_INLINE auto tree(const Next& next) {
   if constexpr (kTerms == 1) {
     return next();
   } else {
-    const auto left = tree<first_half(kTerms)>(next);
-    return hn::Add(left, tree<kTerms - first_half(kTerms)>(next));
+    const auto earlier = tree<first_half(kTerms)>(next);
+    return hn::Add(earlier, tree<kTerms - first_half(kTerms)>(next));
   }
 }
 
+// Floats in rows.
+struct Sums {
+  float* first;
+  int64_t pitch;
+};
+
 struct Lines : Summands {
-  float* sums;
-  /// If set, its floats are added to the sums.
-  const float* earlier;
+  int64_t count, repeat_pitch;
+  Sums sums;
+  /// Unless null, these are added to the sums.
+  Sums earlier;
 };
 
 // The last vector overlaps the one before it, so it is summed before that is written.
 template <class D, int64_t kTerms>
 void sum_leaf(const Lines lines) {
   const D d;
-  const auto sum_at = [&](int64_t i) POOLKIT_INLINE_LAMBDA {
-    const float* next = lines.first + i;
-    for (int64_t k = 0; lines.look_ahead != 0 && k < kTerms; ++k)
-      prefetch(next + k * lines.pitch, lines.look_ahead);
-    const auto sum = tree<kTerms>([&]() POOLKIT_INLINE_LAMBDA {
-      return hn::LoadU(d, std::exchange(next, in_register(next + lines.pitch)));
-    });
-    return lines.earlier != nullptr ? hn::Add(hn::LoadU(d, lines.earlier + i), sum) : sum;
-  };
   const int64_t last = lines.length - hn::MaxLanes(d);
-  const auto tail = sum_at(last);
-  for (int64_t i = 0; i < last; i += hn::MaxLanes(d)) hn::StoreU(sum_at(i), d, lines.sums + i);
-  hn::StoreU(tail, d, lines.sums + last);
+  for (int64_t repeat = 0; repeat < lines.count; ++repeat) {
+    const auto sum_at = [&](int64_t i) POOLKIT_INLINE_LAMBDA {
+      const float* next = lines.first + repeat * lines.repeat_pitch + i;
+      for (int64_t k = 0; lines.look_ahead != 0 && k < kTerms; ++k)
+        prefetch(next + k * lines.pitch, lines.look_ahead);
+      const auto sum = tree<kTerms>([&]() POOLKIT_INLINE_LAMBDA {
+        return hn::LoadU(d, std::exchange(next, in_register(next + lines.pitch)));
+      });
+      if (lines.earlier.first == nullptr) return sum;
+      return hn::Add(hn::LoadU(d, lines.earlier.first + repeat * lines.earlier.pitch + i), sum);
+    };
+    float* const sums = lines.sums.first + repeat * lines.sums.pitch;
+    const auto tail = sum_at(last);
+    for (int64_t i = 0; i < last; i += hn::MaxLanes(d)) hn::StoreU(sum_at(i), d, sums + i);
+    hn::StoreU(tail, d, sums + last);
+  }
 }
 
 template <class D>
@@ -62,13 +73,26 @@ void sum_tree(const Lines& lines, int64_t terms, float* scratch) {
   (std::make_index_sequence<kLeafTerms>());
   if (terms <= kLeafTerms) return kLeaves[terms - 1](lines);
   const int64_t half = first_half(terms);
-  float* const own =
-      lines.earlier != nullptr ? std::exchange(scratch, scratch + kStretch) : lines.sums;
-  Summands rest = lines;
-  rest.first += half * lines.pitch;
-  sum_tree<D>({Summands(lines), own, nullptr}, half, scratch);
-  sum_tree<D>({rest, own, own}, terms - half, scratch);
-  if (lines.earlier != nullptr) kLeaves[0]({{own, 0, lines.length}, lines.sums, lines.earlier});
+  const bool adds = lines.earlier.first != nullptr;
+  Lines part = lines;
+  if (adds) part.sums = {std::exchange(scratch, scratch + kStretch), lines.length};
+  part.earlier = {};
+  sum_tree<D>(part, half, scratch);
+  part.first += half * lines.pitch;
+  part.earlier = part.sums;
+  sum_tree<D>(part, terms - half, scratch);
+  if (adds)
+    kLeaves[0](
+        {{part.sums.first, 0, lines.length}, lines.count, lines.length, lines.sums, lines.earlier});
+}
+
+// sums[i] = first[i] + second[i]. The sums may be either of those, if the other lies after them.
+void add_lines(const float* first, const float* second, int64_t length, float* sums) {
+  const Floats d;
+  int64_t i = 0;
+  for (; i + kLanes <= length; i += kLanes)
+    hn::StoreU(hn::Add(hn::LoadU(d, first + i), hn::LoadU(d, second + i)), d, sums + i);
+  for (; i < length; ++i) sums[i] = first[i] + second[i];
 }
 
 // The sums of neighbouring pairs, out of two vectors.
@@ -78,9 +102,8 @@ HWY_INLINE FloatVec pair_up(FloatVec lower, FloatVec upper) {
 
 // Each lane gets the sum of `width` neighbouring terms, where that is a power of two. Zeros after
 // the last term leave the order as it is.
-FloatVec partial_sums(const float* first, int64_t terms, int64_t width) {
+HWY_INLINE FloatVec few_partial_sums(const float* first, int64_t terms, int64_t width) {
   const Floats d;
-  if (terms <= 0) return hn::Zero(d);
   const auto vector = [&](int64_t i) POOLKIT_INLINE_LAMBDA {
     const int64_t left = terms - i * kLanes;
     if (left >= kLanes) return hn::LoadU(d, first + i * kLanes);
@@ -89,7 +112,12 @@ FloatVec partial_sums(const float* first, int64_t terms, int64_t width) {
   };
   if (width == 1) return vector(0);
   if (width == 2) return pair_up(vector(0), vector(1));
-  if (width == 4) return pair_up(pair_up(vector(0), vector(1)), pair_up(vector(2), vector(3)));
+  return pair_up(pair_up(vector(0), vector(1)), pair_up(vector(2), vector(3)));
+}
+
+FloatVec partial_sums(const float* first, int64_t terms, int64_t width) {
+  if (terms <= 0) return hn::Zero(Floats());
+  if (width <= 4) return few_partial_sums(first, terms, width);
   const int64_t half = width / 2 * kLanes;
   return pair_up(partial_sums(first, terms, width / 2),
                  partial_sums(first + std::min(half, terms), terms - half, width / 2));
@@ -101,26 +129,47 @@ int64_t pairwise_scratch(int64_t terms) {
   return kStretch * static_cast<int64_t>(std::bit_width(static_cast<uint64_t>(terms / kLeafTerms)));
 }
 
-void sum_lines(const Summands& whole, int64_t terms, float* sums, float* scratch) {
-  if (terms == 0) return void(std::fill_n(sums, whole.length, 0.0F));
-  for (int64_t done = 0; done < whole.length; done += kStretch) {
-    const Lines lines{{whole.first + done, whole.pitch, std::min(kStretch, whole.length - done),
-                       whole.look_ahead},
-                      sums + done,
-                      nullptr};
-    const auto sum = lines.length >= kLanes ? sum_tree<Floats>
-                     : lines.length >= 4    ? sum_tree<hn::FixedTag<float, 4>>
-                                            : sum_tree<OneLane>;
-    sum(lines, terms, scratch);
+void sum_lines(const Summands& whole, int64_t terms, Repeats repeats, float* sums, float* scratch) {
+  const int64_t together = std::max<int64_t>(kStretch / whole.length, 1);
+  for (int64_t repeat = 0; repeat < repeats.count; repeat += terms == 0 ? 1 : together) {
+    float* const to = sums + repeat * repeats.to_pitch;
+    if (terms == 0) std::fill_n(to, whole.length, 0.0F);
+    for (int64_t done = 0; terms > 0 && done < whole.length; done += kStretch) {
+      const Lines lines{{whole.first + repeat * repeats.from_pitch + done, whole.pitch,
+                         std::min(kStretch, whole.length - done), whole.look_ahead},
+                        std::min(together, repeats.count - repeat),
+                        repeats.from_pitch,
+                        {to + done, repeats.to_pitch}};
+      const auto sum = lines.length >= kLanes ? sum_tree<Floats>
+                       : lines.length >= 4    ? sum_tree<hn::FixedTag<float, 4>>
+                                              : sum_tree<OneLane>;
+      sum(lines, terms, scratch);
+    }
   }
 }
 
-float sum_run(const float* first, int64_t terms) {
+// The lines become sums of 1, 2, 4... terms in turn. A window takes one of each size that its
+// length has a bit for, the smallest from its far end.
+void slide_sums(float* first, int64_t pitch, int64_t length, int64_t terms, float* sums) {
+  for (int64_t size = 1, left = terms; left > 0; size *= 2) {
+    if ((left & size) != 0) {
+      const float* const last = first + (left - size) * pitch;
+      left == terms ? void(std::copy_n(last, length, sums)) : add_lines(last, sums, length, sums);
+      left -= size;
+    }
+    if (left > 0) add_lines(first, first + size * pitch, length + (left - 2 * size) * pitch, first);
+  }
+}
+
+void sum_runs(const float* first, int64_t terms, Repeats repeats, float* sums) {
   const auto width =
       static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>((terms + kLanes - 1) / kLanes)));
-  FloatVec sums = partial_sums(first, terms, width);
-  for (int64_t lanes = kLanes; lanes > 1; lanes /= 2) sums = pair_up(sums, sums);
-  return hn::GetLane(sums);
+  for (int64_t i = 0; i < repeats.count; ++i, first += repeats.from_pitch) {
+    FloatVec sum =
+        width <= 2 ? few_partial_sums(first, terms, width) : partial_sums(first, terms, width);
+    for (int64_t lanes = kLanes; lanes > 1; lanes /= 2) sum = pair_up(sum, sum);
+    sums[i * repeats.to_pitch] = hn::GetLane(sum);
+  }
 }
 
 POOLKIT_SIMD_END

@@ -18,10 +18,18 @@ struct Summands {
   int64_t look_ahead = 0;
 };
 
-/// Sums so many of the lines, element by element. Nothing beyond them or the sums is touched.
-void sum_lines(const Summands& whole, int64_t terms, float* sums, float* scratch);
+/// The same sum several times over, with the floats from one time to the next.
+struct Repeats {
+  int64_t count = 1, from_pitch = 0, to_pitch = 0;
+};
 
-/// The sum of neighbouring floats. A vector may be read at any of them.
-float sum_run(const float* first, int64_t terms);
+/// Sums so many of the lines, element by element. Nothing beyond them or the sums is touched.
+void sum_lines(const Summands& whole, int64_t terms, Repeats repeats, float* sums, float* scratch);
+
+/// The same where the lines overlap, in about log2(terms) passes. It uses them up.
+void slide_sums(float* first, int64_t pitch, int64_t length, int64_t terms, float* sums);
+
+/// Sums of neighbouring floats. A vector may be read at any of them.
+void sum_runs(const float* first, int64_t terms, Repeats repeats, float* sums);
 
 POOLKIT_SIMD_END

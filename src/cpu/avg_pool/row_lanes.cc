@@ -1,5 +1,7 @@
 // Sums with neighbouring results of a row in the lanes. A sum starts from zero, so the zeros that
 // stand for padding change none of its bits.
+#include <utility>
+
 #include "cpu/avg_pool/scan_order.h"
 #include "cpu/simd/hints.h"
 #include "cpu/simd/pairs.h"
@@ -15,64 +17,82 @@ template <int kStride, int64_t kTaps, bool kMasks>
 class RowSums {
  public:
   // `place` is that of the first term in the tile's row.
-  HWY_INLINE RowSums(const ScanJob& job, int64_t taps, int64_t place)
-      : job_(job), taps_(taps), place_(place) {
-    for (int64_t k = 0; kMasks && k < kTaps; ++k)
-      is_real_[k] = load(job.is_real + place + k * job.column_pitch);
+  HWY_INLINE RowSums(const ScanJob& job, int64_t taps, int64_t rows, int64_t place)
+      : taps_(taps),
+        rows_(rows),
+        slices_(job.slices),
+        slice_pitch_(job.from.strides.d),
+        row_pitch_(job.row_pitch),
+        column_pitch_(kStride == 2 ? 1 : job.column_pitch),
+        look_ahead_(job.look_ahead),
+        base_(job.from.base),
+        place_(place) {
+    for (int64_t k = 0; kMasks && k < kTaps; ++k) is_real_[k] = load(job.is_real + place, k);
   }
 
-  HWY_INLINE FloatVec one_row(int64_t first, int64_t rows) const {
+  HWY_INLINE FloatVec one_row(int64_t first) const {
     FloatVec sum = hn::Zero(Floats());
-    for (int64_t i = 0; i < job_.slices; ++i) {
-      int64_t row = first + i * job_.from.strides.d;
-      for (int64_t j = rows; j > 0; --j, row += job_.row_pitch) {
+    for (int64_t i = slices_; i > 0; --i, first += slice_pitch_) {
+      for (int64_t j = rows_, row = first; j > 0; --j, row += row_pitch_) {
         for_each_tap(row, [&](FloatVec term) POOLKIT_INLINE_LAMBDA { sum = hn::Add(sum, term); });
       }
     }
-    return kStride == 2 ? unzipped(Floats(), sum) : sum;
+    return kStride == 2 && !kHasDeinterleave ? unzipped(Floats(), sum) : sum;
   }
 
-  // Four rows of results, each a row of terms below the last, which share their loads.
-  HWY_INLINE void four_rows(int64_t first, int64_t rows, FloatVec (&sums)[4]) const {
+  // Rows of results, each a row of terms below the last, which share their loads. A window has at
+  // least kRows - 1 rows.
+  template <int kRows>
+  HWY_INLINE void several_rows(int64_t first, FloatVec (&sums)[kRows]) const {
+    const FloatVec one = in_register(hn::Set(Floats(), 1));
     for (FloatVec& sum : sums) sum = hn::Zero(Floats());
-    for (int64_t i = 0; i < job_.slices; ++i) {
-      int64_t row = first + i * job_.from.strides.d;
+    for (int64_t i = slices_; i > 0; --i, first += slice_pitch_) {
+      int64_t row = first;
       const auto add_to = [&](int begin, int end) POOLKIT_INLINE_LAMBDA {
         for_each_tap(row, [&](FloatVec term) POOLKIT_INLINE_LAMBDA {
           term = in_register(term);
-          for (int r = begin; r < end; ++r) sums[r] = hn::Add(sums[r], term);
+          for (int r = begin; r < end; ++r) {
+            // The same bits from the multipliers, where those are units of their own.
+            sums[r] = HWY_NATIVE_FMA && r % 2 == 1 ? hn::MulAdd(term, one, sums[r])
+                                                   : hn::Add(sums[r], term);
+          }
         });
-        row += job_.row_pitch;
+        row += row_pitch_;
       };
-      add_to(0, 1);
-      add_to(0, 2);
-      add_to(0, 3);
-      for (int64_t j = 3; j < rows; ++j) add_to(0, 4);
-      add_to(1, 4);
-      add_to(2, 4);
-      add_to(3, 4);
+#pragma GCC unroll 8
+      for (int end = 1; end < kRows; ++end) add_to(0, end);
+      for (int64_t j = kRows - 1; j < rows_; ++j) add_to(0, kRows);
+#pragma GCC unroll 8
+      for (int begin = 1; begin < kRows; ++begin) add_to(begin, kRows);
     }
   }
 
  private:
-  // With stride 2 it is zipped.
-  static HWY_INLINE FloatVec load(const float* first) {
-    const FloatVec cells = hn::LoadU(Floats(), first);
-    return kStride == 1 ? cells : hn::OddEven(hn::LoadU(Floats(), first + kLanes - 1), cells);
+  // With stride 2, and without a quick way to part even cells from odd, it is zipped.
+  HWY_INLINE FloatVec load(const float* row, int64_t tap) const {
+    const Floats d;
+    if constexpr (kStride == 1) return hn::LoadU(d, row + tap * column_pitch_);
+    if constexpr (!kHasDeinterleave)
+      return hn::OddEven(hn::LoadU(d, row + tap + kLanes - 1), hn::LoadU(d, row + tap));
+    // Pairs of taps share their loads. None goes beyond the last cell of its last lane.
+    const bool is_odd = kTaps == kAnyTaps ? tap > 0 : tap % 2 == 1 || tap == kTaps - 1;
+    const float* const pair = row + tap - (is_odd ? 1 : 0);
+    const FloatVec lower = hn::LoadU(d, pair), upper = hn::LoadU(d, pair + kLanes);
+    return is_odd ? hn::ConcatOdd(d, upper, lower) : hn::ConcatEven(d, upper, lower);
   }
 
   template <class Add>
   HWY_INLINE void for_each_tap(int64_t row, const Add& add) const {
-    const float* const first = in_register(job_.from.base + (row + place_));
-    for (int i = 0; i < kStride; ++i) prefetch(first + i * kLanes, job_.look_ahead);
+    const float* const first = in_register(base_ + (row + place_));
+    for (int i = 0; i < kStride; ++i) prefetch(first + i * kLanes, look_ahead_);
     for (int64_t k = 0; k < (kTaps == kAnyTaps ? taps_ : kTaps); ++k) {
-      const FloatVec term = load(first + k * job_.column_pitch);
-      add(kMasks ? hn::And(term, is_real_[k]) : term);
+      add(kMasks ? hn::And(load(first, k), is_real_[k]) : load(first, k));
     }
   }
 
-  const ScanJob& job_;
-  int64_t taps_, place_;
+  int64_t taps_, rows_, slices_, slice_pitch_, row_pitch_, column_pitch_, look_ahead_;
+  const float* base_;
+  int64_t place_;
   FloatVec is_real_[kMostMaskedTaps];
 };
 
@@ -83,74 +103,112 @@ HWY_INLINE void for_each_step(int64_t length, int64_t step, const Visit& visit) 
   for (int64_t i = 0; i < length; i += step) visit(std::min(i, last));
 }
 
-template <int kStride, int64_t kTaps, bool kMasks>
-HWY_NOINLINE void sum_rows(const ScanJob job, Span left, int64_t pixel) {
+// Rows of results that differ only in where they lie.
+struct Band {
+  int64_t top, height;
+  Span terms;    // Of the first.
+  int64_t step;  // Floats from the terms of one to those of the next.
+};
+
+Band band_from(const ScanJob& job, int64_t top) {
+  const Span* const rows = job.rows + top;
+  const int64_t left = job.tile.rows.size() - top;
+  const int64_t step = left > 1 ? rows[1].first - rows[0].first : 0;
+  int64_t height = 1;
+  while (height < left && rows[height] == Span{rows[0].first + height * step, rows[0].count} &&
+         job.divisors.of_row(top + height).row == job.divisors.of_row(top).row) {
+    ++height;
+  }
+  return {top, height, rows[0], step * job.from.strides.h};
+}
+
+// kRows go together. Those that share loads walk down the band, so that a row has no cost of its
+// own; lone rows are bound by memory, and go in its order.
+template <int kStride, int64_t kTaps, bool kMasks, int kRows>
+HWY_NOINLINE void sum_band(const ScanJob job, const Band band, Span left, int64_t pixel) {
   using Sums = RowSums<kStride, kTaps, kMasks>;
   const Floats d;
+  const RowDivisor divisor = job.divisors.of_row(band.top);
   const int64_t length = job.tile.columns.size() * pixel;
-  const int64_t height = job.tile.rows.size();
   const int64_t planes = job.tile.channels.size() / pixel;
   for (int64_t plane = 0; plane < planes; ++plane) {
-    for (int64_t y = 0; y < height;) {
-      const Span rows = job.rows[y];
-      const int64_t first = job.from.offset(plane, rows.first, left.first);
-      float* const to = job.to + plane * job.to_strides.c + y * job.to_strides.h;
-      const auto store = [&](FloatVec sum, int r, int64_t i) POOLKIT_INLINE_LAMBDA {
-        if (job.divisors.rows != nullptr) {
-          sum = job.divisors.of_row(y + r).divide(d, sum, hn::LoadU(d, job.divisors.columns + i));
-        }
-        prefetch(to + r * job.to_strides.h + i, job.write_ahead);
-        hn::StoreU(sum, d, to + r * job.to_strides.h + i);
-      };
-      const auto follows = [&](int r) {
-        const Span next = job.rows[y + r];
-        return next.count == rows.count &&
-               (next.first - rows.first) * job.from.strides.h == r * job.row_pitch;
-      };
-      if (kStride == 1 && rows.count >= 3 && y + 4 <= height && follows(3) && follows(2) &&
-          follows(1)) {
+    const int64_t first = job.from.offset(plane, band.terms.first, left.first);
+    float* const to = job.to + plane * job.to_strides.c + band.top * job.to_strides.h;
+    const auto store = [&](FloatVec sum, int64_t y, int64_t i) POOLKIT_INLINE_LAMBDA {
+      if (job.divisors.rows != nullptr)
+        sum = divisor.divide(d, sum, hn::LoadU(d, job.divisors.columns + i));
+      prefetch(to + y * job.to_strides.h + i, job.write_ahead);
+      hn::StoreU(sum, d, to + y * job.to_strides.h + i);
+    };
+    if constexpr (kRows == 1) {
+      for (int64_t y = 0; y < band.height; ++y) {
         for_each_step(length, kLanes, [&](int64_t i) POOLKIT_INLINE_LAMBDA {
-          FloatVec sums[4];
-          Sums(job, left.count, i).four_rows(first, rows.count, sums);
-          for (int r = 0; r < 4; ++r) store(sums[r], r, i);
+          store(Sums(job, left.count, band.terms.count, kStride * i).one_row(first + y * band.step),
+                y, i);
         });
-        y += 4;
-      } else {
-        for_each_step(length, kLanes, [&](int64_t i) POOLKIT_INLINE_LAMBDA {
-          store(Sums(job, left.count, kStride * i).one_row(first, rows.count), 0, i);
+      }
+    } else {
+      for_each_step(length, kLanes, [&](int64_t i) POOLKIT_INLINE_LAMBDA {
+        const Sums row_sums(job, left.count, band.terms.count, i);
+        for_each_step(band.height, kRows, [&](int64_t y) POOLKIT_INLINE_LAMBDA {
+          FloatVec sums[kRows];
+          row_sums.several_rows(first + y * band.step, sums);
+          for (int r = 0; r < kRows; ++r) store(sums[r], y + r, i);
         });
-        ++y;
+      });
+    }
+  }
+}
+
+template <int kStride, int64_t kTaps, bool kMasks>
+void sum_rows(const ScanJob& job, Span left, int64_t pixel) {
+  for (int64_t top = 0; top < job.tile.rows.size();) {
+    const Band band = band_from(job, top);
+    auto sum = sum_band<kStride, kTaps, kMasks, 1>;
+    if constexpr (kStride == 1) {
+      const int64_t most =
+          band.step == job.row_pitch ? std::min(band.height, band.terms.count + 1) : 1;
+      if (most >= 4) sum = sum_band<kStride, kTaps, kMasks, 4>;
+      if constexpr (!kMasks && kTaps != 2 && kTaps != 3) {
+        if (most >= 6) sum = sum_band<kStride, kTaps, kMasks, 6>;
       }
     }
+    sum(job, band, left, pixel);
+    top += band.height;
   }
 }
 
 // The gradient of stride 2. The even cells of a row have their terms alike, and so do the odd.
 template <int64_t kEvenTaps, int64_t kOddTaps>
 HWY_NOINLINE void sum_interleaved(const ScanJob job, Span even, Span odd) {
-  const int64_t length = job.tile.columns.size();
   for (int64_t plane = 0; plane < job.tile.channels.size(); ++plane) {
-    for (int64_t y = 0; y < job.tile.rows.size(); ++y) {
-      const Span rows = job.rows[y];
-      const int64_t first = job.from.offset(plane, rows.first, 0);
-      float* const to = job.to + plane * job.to_strides.c + y * job.to_strides.h;
-      for_each_step(length, 2 * kLanes, [&](int64_t i) POOLKIT_INLINE_LAMBDA {
-        const FloatVec evens =
-            RowSums<1, kEvenTaps, false>(job, even.count, even.first + (i + 1) / 2)
-                .one_row(first, rows.count);
-        const FloatVec odds = RowSums<1, kOddTaps, false>(job, odd.count, odd.first + i / 2)
-                                  .one_row(first, rows.count);
-        for (const int64_t half : {i, i + kLanes}) prefetch(to + half, job.write_ahead);
-        hn::StoreInterleaved2(i % 2 == 0 ? evens : odds, i % 2 == 0 ? odds : evens, Floats(),
-                              to + i);
-      });
-    }
+    float* const to = job.to + plane * job.to_strides.c;
+    for_each_step(job.tile.columns.size(), 2 * kLanes, [&](int64_t i) POOLKIT_INLINE_LAMBDA {
+      FloatVec evens = hn::Zero(Floats()), odds = evens;
+      for (int64_t y = 0; y < job.tile.rows.size(); ++y) {
+        const Span rows = job.rows[y];
+        if (y == 0 || rows != job.rows[y - 1]) {
+          const int64_t first = job.from.offset(plane, rows.first, 0);
+          evens =
+              RowSums<1, kEvenTaps, false>(job, even.count, rows.count, even.first + (i + 1) / 2)
+                  .one_row(first);
+          odds = RowSums<1, kOddTaps, false>(job, odd.count, rows.count, odd.first + i / 2)
+                     .one_row(first);
+          if (i % 2 == 1) std::swap(evens, odds);
+        }
+        float* const results = to + y * job.to_strides.h + i;
+        for (const int64_t half : {int64_t{0}, kLanes}) prefetch(results + half, job.write_ahead);
+        hn::StoreInterleaved2(evens, odds, Floats(), results);
+      }
+    });
   }
 }
 
 template <int kStride>
 void sum_rows_of_stride(const ScanJob& job, Span left, int64_t pixel) {
   const bool masks = job.is_real != nullptr;
+  constexpr int64_t kNextUsual = kStride == 1 ? 5 : 4;
+  if (left.count == kNextUsual) return sum_rows<kStride, kNextUsual, false>(job, left, pixel);
   const auto sum =
       left.count == 2   ? (masks ? sum_rows<kStride, 2, true> : sum_rows<kStride, 2, false>)
       : left.count == 3 ? (masks ? sum_rows<kStride, 3, true> : sum_rows<kStride, 3, false>)

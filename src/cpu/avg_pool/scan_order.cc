@@ -1,5 +1,7 @@
 #include "cpu/avg_pool/scan_order.h"
 
+#include <utility>
+
 #include "core/element.h"
 
 namespace poolkit::cpu::POOLKIT_TARGET {
@@ -22,7 +24,50 @@ int64_t usual_channels(const AvgPoolProblem& problem, bool along_rows) {
   const int64_t channels = problem.spans.channels;
   if (along_rows) return joins_pixels(problem) ? channels : 1;
   // Pixels are read in runs that the prefetcher can follow; planes are transposed into the cache.
-  return even_channels(channels, is_channels_last(problem) ? 256 : kLanes);
+  return even_channels(channels, is_channels_last(problem) ? 1024 : kLanes);
+}
+
+bool stays_in_place(const AvgPoolProblem& problem) {
+  return !problem.is_gradient && problem.dtype == DType::kFloat32 && problem.from.c == 1 &&
+         problem.to.c == 1 && problem.spans.channels >= kLanes;
+}
+
+// Without scratch to fit, a tile streams whole pixels, unless threads need a share of them.
+TileShape whole_pixels(const Spans& spans, int slots) {
+  constexpr int64_t kWidest = 1024;
+  const Point results = spans.results();
+  const int64_t rows = spans.batch * results.d * results.h * ceil_div(results.w, kWidest);
+  int64_t channels =
+      even_channels(spans.channels, std::max(spans.channels * rows / slots, 4 * kLanes));
+  if (spans.channels % channels < kLanes && spans.channels % channels > 0)
+    channels = spans.channels;
+  return {channels, std::clamp<int64_t>(rows / (8 * slots), 1, std::min<int64_t>(results.h, 16)),
+          std::min(results.w, kWidest)};
+}
+
+// As in the head of a video network.
+bool spans_whole_frames(const AvgPoolProblem& problem) {
+  const auto& [batch, channels, d, h, w] = problem.spans;
+  const Strides& whole = problem.is_gradient ? problem.to : problem.from;
+  const auto is_whole = [](const SpanAxis& axis) {
+    const WindowAxis& windows = axis.windows();
+    return !axis.has_bins() && windows.out == 1 && windows.kernel == windows.in &&
+           windows.span() == windows.in && windows.pad == 0;
+  };
+  return d.windows().out > 1 && is_whole(h) && is_whole(w) &&
+         whole.is_one_run(1, h.windows().in, w.windows().in) &&
+         (problem.divisor == Divisor::kRealCells || problem.divisor == Divisor::kPaddedCells);
+}
+
+// The sums are the same with each frame as a row, and tiles then share the frames that overlap.
+AvgPoolProblem with_frames_as_rows(AvgPoolProblem problem) {
+  if (!spans_whole_frames(problem)) return problem;
+  auto& [batch, channels, d, h, w] = problem.spans;
+  const SpanAxis frame = SpanAxis::adaptive(h.windows().in * w.windows().in, 1);
+  w = problem.is_gradient ? frame.transposed() : frame;
+  h = std::exchange(d, {});
+  for (Strides* strides : {&problem.from, &problem.to}) strides->h = strides->d;
+  return problem;
 }
 
 }  // namespace
@@ -32,8 +77,9 @@ bool ScanOrder<kAlongRows>::accepts(const AvgPoolProblem& problem) {
   const Spans& spans = problem.spans;
   if (problem.is_pairwise()) return false;
   if (!kAlongRows) return true;
+  if (spans_whole_frames(problem)) return false;
   const WindowAxis& w = spans.w.windows();
-  const bool has_even_terms = !spans.w.has_bins() && w.stride <= 2 &&
+  const bool has_even_terms = !spans.w.has_bins() && w.stride <= std::min<int64_t>(w.kernel, 2) &&
                               (w.stride == 1 || w.dilation == 1) && w.span() <= w.in + 2 * kLanes;
   if (joins_pixels(problem)) return has_even_terms && spans.channels < 2 * kLanes;
   // A gradient of stride 2 has so little to do for each pixel that a few planes are quicker.
@@ -44,21 +90,34 @@ bool ScanOrder<kAlongRows>::accepts(const AvgPoolProblem& problem) {
 
 template <bool kAlongRows>
 ScanOrder<kAlongRows>::ScanOrder(const AvgPoolProblem& problem, int slots, Arena& arena)
-    : problem_(problem),
-      sizes_(sizes_of(problem.spans)),
+    : problem_(with_frames_as_rows(problem)),
+      sizes_(sizes_of(problem_.spans)),
       slots_(useful_slots(sizes_, slots)),
-      lanes_(kAlongRows && !joins_pixels(problem) ? Lanes::kRow : Lanes::kChannels),
-      readable_(readable_elements(sizes_, problem.from)),
-      shape_(choose_span_tiles(problem.spans, usual_channels(problem, kAlongRows), slots_)),
-      addends_(problem, lanes_, copied_cells(), problem.spans.d.longest(), shape_, slots_, arena),
+      lanes_(kAlongRows && !joins_pixels(problem_) ? Lanes::kRow : Lanes::kChannels),
+      readable_(readable_elements(sizes_, problem_.from)),
+      needs_scratch_(kAlongRows || !stays_in_place(problem_)),
+      shape_(needs_scratch_
+                 ? choose_span_tiles(problem_.spans, usual_channels(problem_, kAlongRows), slots_)
+                 : whole_pixels(problem_.spans, slots_)),
+      addends_(problem_, lanes_, needs_scratch_ ? copied_cells() : TileShape{0},
+               problem_.spans.d.longest(),
+               {kAlongRows ? shape_.channels : 1, shape_.rows, shape_.columns}, slots_, arena),
       rows_(shape_.rows, slots_, arena),
       columns_(kAlongRows ? 0 : shape_.columns, slots_, arena),
       masks_(kAlongRows ? (lanes_ == Lanes::kRow ? 1 : shape_.channels) *
-                                  problem.spans.w.reach(shape_.columns) +
+                                  problem_.spans.w.reach(shape_.columns) +
                               2 * kLanes
                         : 0,
              slots_, arena),
-      sums_(arena.take_per_slot<float>(slots_, shape_.size() + 2 * kLanes)) {}
+      sums_(arena.take_per_slot<float>(slots_, needs_scratch_ ? scratch_sums() : 0)) {}
+
+template <bool kAlongRows>
+int64_t ScanOrder<kAlongRows>::scratch_sums() const {
+  const int64_t short_rows =
+      kAlongRows ? shape_.channels * shape_.rows * row_step(problem_.spans.w, problem_.is_gradient)
+                 : 0;
+  return std::max(shape_.size(), short_rows) + kLanes;
+}
 
 template <bool kAlongRows>
 TileShape ScanOrder<kAlongRows>::copied_cells() const {
@@ -118,11 +177,19 @@ void ScanOrder<kAlongRows>::sum_tile(const AvgPoolProblem::Data& data, const Til
       !is_gradient && suits(problem_.from) &&
       ((fills_vectors && !is_padded) || can_mask(cells, slices.count, columns));
 
-  // Empirical: half a page, or the rows that come after those in hand.
-  const auto look_ahead = [&](const Strides& strides) {
-    return std::max<int64_t>(kAlongRows && h.cells() > 1 ? 4 * strides.h : 0, 512) *
-           int64_t{sizeof(float)};
+  // Empirical: half a page on, or for a walk down the rows, the same place in the next tile.
+  const auto look_ahead = [&](const Strides& strides, const Tile& box) {
+    const int64_t next =
+        box.channels.size() > pixel ? box.channels.size() * strides.c : box.rows.size() * strides.h;
+    const bool walks_down =
+        kAlongRows && w.windows().stride == 1 && d.cells() == 1 && h.cells() > 1;
+    return walks_down ? std::max<int64_t>(next, 512) * int64_t{sizeof(float)} : 2048;
   };
+  Strides in_scratch = tile.dense_strides(lanes_);
+  if (kAlongRows && !fills_vectors) {
+    in_scratch.h = row_step(w, is_gradient);
+    if (lanes_ == Lanes::kRow) in_scratch.c = tile.rows.size() * in_scratch.h;
+  }
   const Cells from = addends_.of(data.from, slot, cells, slices.count, columns, reads_tensor);
   const auto mask_at = [&](int64_t column) {
     return bits_as<float>(column >= 0 && column < problem_.spans.w.cells() ? -1 : 0);
@@ -139,14 +206,18 @@ void ScanOrder<kAlongRows>::sum_tile(const AvgPoolProblem::Data& data, const Til
                                     : addends_.divisors().of(slot, tile, kAlongRows ? pixel : 1),
                     .to = writes_tensor ? static_cast<float*>(data.to) + tile.offset_in(problem_.to)
                                         : sums_[slot],
-                    .to_strides = writes_tensor ? problem_.to : tile.dense_strides(lanes_),
-                    .look_ahead = reads_tensor ? look_ahead(problem_.from) : 0,
-                    .write_ahead = writes_tensor ? look_ahead(problem_.to) : 0,
+                    .to_strides = writes_tensor ? problem_.to : in_scratch,
+                    .look_ahead = reads_tensor ? look_ahead(problem_.from, cells) : 0,
+                    .write_ahead = writes_tensor ? look_ahead(problem_.to, tile) : 0,
                     .is_real = reads_tensor && is_padded
                                    ? masks_.of(slot, columns, pixel, mask_at, {0, w.cells()})
                                    : nullptr};
   kAlongRows ? sum_row_lanes(job, w, is_gradient, pixel) : sum_channel_lanes(job);
-  if (!writes_tensor) store_tile(sums_[slot], tile, {problem_.dtype, problem_.to, lanes_}, data.to);
+  if (writes_tensor) return;
+  for_each_matrix(tile, {problem_.dtype, problem_.to, lanes_}, in_scratch,
+                  [&](const StridedMatrix& matrix, int64_t offset, int64_t pitch) {
+                    store_matrix(sums_[slot] + offset, pitch, data.to, matrix);
+                  });
 }
 
 template class ScanOrder<true>;

@@ -34,7 +34,7 @@ void sum_channel_lanes(const ScanJob& job);
 
 /// Lanes along a row, whose windows have stride 1 or 2 and see zeros for padding. `pixel` is 1, or
 /// the channels of a dense channels-last row with stride 1. If a row is shorter than
-/// row_step(), both sides are scratch.
+/// row_step(), its results go to scratch with room for one.
 void sum_row_lanes(const ScanJob& job, const SpanAxis& w, bool is_gradient, int64_t pixel);
 
 /// The terms of a result along such a row, padding included.
@@ -62,14 +62,16 @@ class ScanOrder {
 
  private:
   TileShape copied_cells() const;
+  int64_t scratch_sums() const;
   bool can_mask(const Tile& cells, int64_t slices, Range columns) const;
   void sum_tile(const AvgPoolProblem::Data& data, const Tile& tile, int slot) const;
 
-  const AvgPoolProblem& problem_;
+  AvgPoolProblem problem_;
   Windows sizes_;
   int slots_;
   Lanes lanes_;
   int64_t readable_;
+  bool needs_scratch_;
   TileShape shape_;
   Addends addends_;
   SpanTables rows_, columns_;

@@ -7,6 +7,9 @@
 
 POOLKIT_SIMD_BEGIN
 
+/// Whether ConcatEven and ConcatOdd are one instruction, so that zipping saves nothing.
+inline constexpr bool kHasDeinterleave = HWY_TARGET != HWY_AVX2;
+
 /// Turns two vectors of a row into its even and its odd cells, zipped, and back again.
 HWY_INLINE void exchange_pairs(FloatVec& a, FloatVec& b) {
   const FloatVec evens = hn::OddEven(hn::DupEven(b), a);

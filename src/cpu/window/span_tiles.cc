@@ -4,7 +4,7 @@ namespace poolkit::cpu::POOLKIT_TARGET {
 namespace {
 
 // Both empirical: the floats that a tile aims for, and those beyond which it gives up columns.
-constexpr int64_t kTileFloats = 12 << 10;
+constexpr int64_t kTileFloats = 16 << 10;
 constexpr int64_t kMostTileFloats = 64 << 10;
 constexpr int64_t kWidestTile = 4096;
 
@@ -69,7 +69,7 @@ Cells CellSource::in_place(const Tile& cells) const {
   return {static_cast<const float*>(tensor), origin, strides};
 }
 
-Cells CellSource::copied(const Tile& cells, int64_t slices, Range columns, float* scratch) const {
+Cells CellSource::cleared(const Tile& cells, int64_t slices, Range columns, float* scratch) const {
   Tile grid = cells;
   grid.columns = columns;
   Strides strides = grid.dense_strides(layout.lanes);
@@ -78,6 +78,12 @@ Cells CellSource::copied(const Tile& cells, int64_t slices, Range columns, float
   // Stale values in lanes that go unused could be subnormal, and slow.
   const int64_t end = slices * strides.d;
   std::fill(scratch + (columns == cells.columns ? end : 0), scratch + end + 4 * kLanes, 0.0F);
+  return copy;
+}
+
+Cells CellSource::copied(const Tile& cells, int64_t slices, Range columns, float* scratch) const {
+  const Cells copy = cleared(cells, slices, columns, scratch);
+  const Strides& strides = copy.strides;
   Tile slice = cells;
   for (int64_t i = 0; i < slices && cells.size() > 0; ++i, slice.depth += slice_step) {
     load_tile(tensor, layout, slice,

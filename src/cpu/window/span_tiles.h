@@ -100,6 +100,9 @@ struct CellSource {
   /// Copies that box from each of so many slices. Rows in scratch have `columns`, which may go on
   /// beyond the box, as zeros. A vector may be read at any cell.
   Cells copied(const Tile& cells, int64_t slices, Range columns, float* scratch) const;
+
+  /// The same, but leaves the box itself for the caller to fill.
+  Cells cleared(const Tile& cells, int64_t slices, Range columns, float* scratch) const;
 };
 
 }  // namespace poolkit::cpu::POOLKIT_TARGET

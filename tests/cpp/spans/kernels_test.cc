@@ -171,6 +171,26 @@ TEST_F(SpanKernels, LargeWindows) {
   EXPECT_GT(served_["pairwise"], 50);
 }
 
+TEST_F(SpanKernels, LongWindowsThatSlideFar) {
+  for (const int64_t size : {11, 24, 31, 32, 45}) {
+    choose_storage();
+    check_windows({1, random_.pick({1, 3}), 30, 500}, {.kernel_size = {size == 11 ? 11 : 13, size},
+                                                       .stride = {1},
+                                                       .pad_before = {5},
+                                                       .dilation = {1, random_.integer(1, 2)}});
+  }
+}
+
+TEST_F(SpanKernels, WindowsOverWholeFrames) {
+  for_each_shape(20, 1, [&](const Dims& /*shape*/) {
+    check_windows({2, random_.size_near_vector(), 6, 3, 4},
+                  {.kernel_size = {random_.integer(1, 3), 3, 4},
+                   .stride = {random_.integer(1, 2)},
+                   .pad_before = {1, 0, 0},
+                   .count_include_pad = random_.chance(0.5)});
+  });
+}
+
 TEST_F(SpanKernels, Bins) {
   for_each_shape(300, 5000, [&](const Dims& shape) { check_bins(shape, random_bins(shape)); });
   for (const char* name : {"global", "pairwise", "channel_lanes", "scatter", "widened_scatter"})
