@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.24)
 
 # The only place that holds the version: pyproject.toml reads it from this line.
 project(poolkit VERSION 0.1.0 LANGUAGES CXX
-        DESCRIPTION "Fast, bit-exact ROI and max pooling operators")
+        DESCRIPTION "Fast, bit-exact pooling operators")
 
 if(PROJECT_IS_TOP_LEVEL)
   option(BUILD_TESTING "Build the tests and the examples" ON)

@@ -1,4 +1,4 @@
-"""Pools regions of a photograph, then times the four operators at the sizes of real networks.
+"""Pools regions of a photograph, then times four operators at the sizes of real networks.
 
 python examples/demo.py [photograph] --out demo.png
 """
