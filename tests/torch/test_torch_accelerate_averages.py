@@ -80,6 +80,8 @@ def test_random_calls_keep_their_bits_strides_and_errors(family, launches):
         ((F.adaptive_max_pool3d, VOLUME.half(), 4), 2),
         ((F.max_unpool2d, POOLED, INDICES, 2), 1),
         ((F.avg_pool2d, X, (16, 17)), 0),
+        ((F.avg_pool2d, X[:, :3], 3), 0),
+        ((F.avg_pool2d, X, 1, 17), 0),
         ((F.avg_pool2d, X.double(), 2), 0),
         ((F.avg_pool2d, X[:0], 2), 0),
         ((F.adaptive_avg_pool2d, X, 1), 0),

@@ -1,5 +1,5 @@
 // Adaptive max pooling with one channel to a lane. A row of bins meets its cells in scan order, a
-// few rows at a time, so a bin may be of any size.
+// few rows or a part of one at a time, so a bin may be of any size.
 #include <algorithm>
 #include <span>
 
@@ -15,16 +15,17 @@
 POOLKIT_SIMD_BEGIN
 namespace {
 
-// Empirical: the floats that are copied at once, unless a row of a tile has more.
+// Empirical: the floats that are copied at once, and the most that a longer row may have.
 constexpr int64_t kCopyFloats = 16 << 10;
+constexpr int64_t kMostRowFloats = 128 << 10;
 
-// Some rows of cells, under a row of bins.
+// Some cells under a row of bins.
 struct BinRow {
   Cells from;
   int64_t channels;
-  Range rows;
-  std::span<const Span> columns;
-  bool resumes;
+  Range rows, columns;
+  std::span<const Span> bins;
+  bool has_earlier_rows;
   int64_t slice_index, width;  // The plane index of the slice, and the cells in a row.
   // Dense, but each bin has whole vectors.
   float* values;
@@ -33,8 +34,11 @@ struct BinRow {
 };
 
 template <bool kIndexed, int kVectors, class D>
-HWY_INLINE void scan_bin(D d, const BinRow& job, Span columns, int64_t channel, int64_t place) {
+HWY_INLINE void scan_bin(D d, const BinRow& job, Span bin, int64_t channel, int64_t place) {
   constexpr int64_t kWidth = hn::MaxLanes(D());
+  const Range columns = intersection({bin.first, bin.first + bin.count}, job.columns);
+  if (columns.empty()) return;
+  const bool resumes = job.has_earlier_rows || bin.first < columns.begin;
   const hn::RebindToSigned<D> di;
   const auto index_of = [&](int64_t row, int64_t column) HWY_ATTR {
     return hn::Set(di, static_cast<int32_t>(job.slice_index + row * job.width + column));
@@ -44,22 +48,21 @@ HWY_INLINE void scan_bin(D d, const BinRow& job, Span columns, int64_t channel, 
   // Without indices the hardware's maximum serves, beside a record of the NaN that it loses.
   hn::Vec<D> nans[kVectors];
   for (int v = 0; v < kVectors; ++v) {
-    best[v] =
-        job.resumes ? hn::LoadU(d, job.values + place + v * kWidth) : hn::Set(d, kLowest<float>);
-    index[v] = kIndexed && job.resumes ? hn::LoadU(di, job.indices + place + v * kWidth)
-                                       : index_of(job.rows.begin, columns.first);
+    best[v] = resumes ? hn::LoadU(d, job.values + place + v * kWidth) : hn::Set(d, kLowest<float>);
+    index[v] = kIndexed && resumes ? hn::LoadU(di, job.indices + place + v * kWidth)
+                                   : index_of(job.rows.begin, columns.begin);
     nans[v] = hn::VecFromMask(d, hn::IsNaN(best[v]));
   }
   for (int64_t row = job.rows.begin; row < job.rows.end; ++row) {
-    int64_t at = job.from.offset(channel, row, columns.first);
-    for (int64_t i = 0; i < columns.count; ++i, at += job.from.strides.w) {
+    int64_t at = job.from.offset(channel, row, columns.begin);
+    for (int64_t i = 0; i < columns.size(); ++i, at += job.from.strides.w) {
       for (int v = 0; v < kVectors; ++v) {
         const auto value = in_register(hn::LoadU(d, job.from.base + at + v * kWidth));
         if constexpr (kIndexed) {
           const auto wins = replaces(value, best[v]);
           best[v] = hn::IfThenElse(wins, value, best[v]);
           index[v] =
-              hn::IfThenElse(hn::RebindMask(di, wins), index_of(row, columns.first + i), index[v]);
+              hn::IfThenElse(hn::RebindMask(di, wins), index_of(row, columns.begin + i), index[v]);
         } else {
           best[v] = hn::Max(best[v], value);
           nans[v] = hn::Or(nans[v], hn::VecFromMask(d, hn::IsNaN(value)));
@@ -77,11 +80,11 @@ template <bool kIndexed, class D>
 HWY_NOINLINE void scan_bins(D d, const BinRow job) {
   constexpr int64_t kWidth = hn::MaxLanes(D());
   int64_t place = 0;
-  for (const Span columns : job.columns) {
+  for (const Span bin : job.bins) {
     int64_t c = 0;
     for (; kWidth == kLanes && c + 4 * kWidth <= job.channels; c += 4 * kWidth)
-      scan_bin<kIndexed, 4>(d, job, columns, c, place + c);
-    for (; c < job.channels; c += kWidth) scan_bin<kIndexed, 1>(d, job, columns, c, place + c);
+      scan_bin<kIndexed, 4>(d, job, bin, c, place + c);
+    for (; c < job.channels; c += kWidth) scan_bin<kIndexed, 1>(d, job, bin, c, place + c);
     place += job.pitch;
   }
 }
@@ -96,8 +99,9 @@ class AdaptiveMaxPool {
         shape_(choose_span_tiles(
             problem.spans, even_channels(sizes_.channels, order_ == Lanes::kRow ? kLanes : 128),
             slots_)),
-        copy_floats_(std::max(std::min(cells_under(problem.spans, shape_), kCopyFloats),
-                              shape_.channels * problem.spans.w.reach(shape_.columns))),
+        copy_floats_(std::max(
+            std::min(cells_under(problem.spans, shape_), kCopyFloats),
+            std::min(shape_.channels * problem.spans.w.reach(shape_.columns), kMostRowFloats))),
         columns_(shape_.columns, slots_, arena),
         copies_(arena.take_per_slot<float>(slots_, copy_floats_ + 4 * kLanes)),
         values_(arena.take_per_slot<float>(
@@ -125,28 +129,34 @@ class AdaptiveMaxPool {
     const bool stays = source.is_usable_in_place() && count == pitch_for(count);
     const Range slices = d.hull({tile.depth, tile.depth + 1});
     const Range rows = h.hull(tile.rows);
-    Tile cells{tile.image, tile.channels, slices.begin, {}, w.hull(tile.columns)};
-    const int64_t rows_per_copy =
-        stays ? rows.size() : copy_floats_ / (count * cells.columns.size());
+    const Range columns = w.hull(tile.columns);
+    const int64_t width = stays ? columns.size() : std::min(copy_floats_ / count, columns.size());
+    const int64_t height = stays ? rows.size() : copy_floats_ / (count * width);
     BinRow job{
         .channels = count,
-        .columns = {columns_.of(slot, w, tile.columns), static_cast<size_t>(tile.columns.size())},
+        .bins = {columns_.of(slot, w, tile.columns), static_cast<size_t>(tile.columns.size())},
         .width = w.cells(),
         .pitch = pitch_for(count)};
-    for (; cells.depth < slices.end; ++cells.depth) {
-      for (int64_t top = rows.begin; top < rows.end; top += rows_per_copy) {
-        cells.rows = intersection({top, top + rows_per_copy}, rows);
-        job.from =
-            stays ? source.in_place(cells) : source.copied(cells, 1, cells.columns, copies_[slot]);
-        job.slice_index = cells.depth * h.cells() * w.cells();
-        for (int64_t y = tile.rows.begin; y < tile.rows.end; ++y) {
-          const Range own = h.hull({y, y + 1});
-          job.rows = intersection(own, cells.rows);
-          if (job.rows.empty()) continue;
-          job.resumes = cells.depth > slices.begin || own.begin < top;
-          job.values = values_[slot] + (y - tile.rows.begin) * tile.columns.size() * job.pitch;
-          job.indices = indices_[slot] + (job.values - values_[slot]);
-          problem_.has_indices ? scan<true>(job) : scan<false>(job);
+    const auto meet = [&](const Tile& cells) {
+      job.from =
+          stays ? source.in_place(cells) : source.copied(cells, 1, cells.columns, copies_[slot]);
+      job.columns = cells.columns;
+      job.slice_index = cells.depth * h.cells() * w.cells();
+      for (int64_t y = tile.rows.begin; y < tile.rows.end; ++y) {
+        const Range own = h.hull({y, y + 1});
+        job.rows = intersection(own, cells.rows);
+        if (job.rows.empty()) continue;
+        job.has_earlier_rows = cells.depth > slices.begin || own.begin < cells.rows.begin;
+        job.values = values_[slot] + (y - tile.rows.begin) * tile.columns.size() * job.pitch;
+        job.indices = indices_[slot] + (job.values - values_[slot]);
+        problem_.has_indices ? scan<true>(job) : scan<false>(job);
+      }
+    };
+    for (int64_t depth = slices.begin; depth < slices.end; ++depth) {
+      for (int64_t top = rows.begin; top < rows.end; top += height) {
+        for (int64_t left = columns.begin; left < columns.end; left += width) {
+          meet({tile.image, tile.channels, depth, intersection({top, top + height}, rows),
+                intersection({left, left + width}, columns)});
         }
       }
     }

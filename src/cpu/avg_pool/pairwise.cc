@@ -56,10 +56,10 @@ struct Pairwise::Work {
 Pairwise::Pairwise(const AvgPoolProblem& problem, int slots, Arena& arena)
     : problem_(stood_upright(problem)),
       sizes_(sizes_of(problem_.spans)),
-      slots_(useful_slots(sizes_, slots)),
       lanes_(lanes_for(sizes_, problem_.from)),
-      shape_(choose_shape()),
+      shape_(choose_shape(useful_slots(sizes_, slots))),
       stretch_(choose_stretch()),
+      slots_(TileGrid(sizes_, lanes_, shape_).busy_slots(useful_slots(sizes_, slots))),
       rows_per_copy_(most_terms(problem_.spans.d) == 1
                          ? stretch_.rows
                          : most_that(stretch_.rows,
@@ -81,14 +81,14 @@ Pairwise::Pairwise(const AvgPoolProblem& problem, int slots, Arena& arena)
       slots_, pairwise_scratch(std::max({most_terms(d), most_terms(h), most_terms(w)})));
 }
 
-TileShape Pairwise::choose_shape() const {
+TileShape Pairwise::choose_shape(int slots) const {
   const auto& [batch, channels, d, h, w] = problem_.spans;
   const int64_t slices = batch * d.results();
   // Neighbouring tiles both sum the columns that they share, so a line is several spans long.
   const int64_t least_line = std::min(4 * w.reach(1), w.cells());
   TileShape shape;
   if (lanes_ == Lanes::kChannels) {
-    const int64_t share = ceil_div(channels, ceil_div(slots_, slices * h.results()));
+    const int64_t share = ceil_div(channels, ceil_div(slots, slices * h.results()));
     shape.channels =
         even_channels(channels, std::min(std::max(kBufferFloats / least_line, kLanes), share));
   }
@@ -99,7 +99,7 @@ TileShape Pairwise::choose_shape() const {
     return floats(1, columns) <= kBufferFloats / 8 ||
            (real_reach(w, columns) <= least_line && columns <= std::max(least_line, kLanes));
   });
-  const int64_t bands = ceil_div(slots_, slices * ceil_div(channels, shape.channels));
+  const int64_t bands = ceil_div(slots, slices * ceil_div(channels, shape.channels));
   shape.rows = most_that(ceil_div(h.results(), bands), [&](int64_t rows) {
     return floats(rows, shape.columns) <= kBufferFloats &&
            (h.reach(rows) <= 2 * h.reach(1) || real_reach(h, rows) <= 256);

@@ -19,7 +19,7 @@ class Pairwise {
   struct Work;
   struct Runs;
 
-  TileShape choose_shape() const;
+  TileShape choose_shape(int slots) const;
   TileShape choose_stretch() const;
   int64_t look_ahead(const Work& work, const Cells& from, int64_t pitch, int64_t terms) const;
   static Runs runs_of(const Work& work, Range columns, const Strides& from, int64_t to_plane);
@@ -29,10 +29,10 @@ class Pairwise {
 
   AvgPoolProblem problem_;
   Windows sizes_;
-  int slots_;
   Lanes lanes_;
   /// Of results, and of the cells that are in hand at once.
   TileShape shape_, stretch_;
+  int slots_;
   int64_t rows_per_copy_;
   Addends addends_;
   SpanTables rows_, columns_;

@@ -92,13 +92,14 @@ template <bool kAlongRows>
 ScanOrder<kAlongRows>::ScanOrder(const AvgPoolProblem& problem, int slots, Arena& arena)
     : problem_(with_frames_as_rows(problem)),
       sizes_(sizes_of(problem_.spans)),
-      slots_(useful_slots(sizes_, slots)),
       lanes_(kAlongRows && !joins_pixels(problem_) ? Lanes::kRow : Lanes::kChannels),
       readable_(readable_elements(sizes_, problem_.from)),
       needs_scratch_(kAlongRows || !stays_in_place(problem_)),
       shape_(needs_scratch_
-                 ? choose_span_tiles(problem_.spans, usual_channels(problem_, kAlongRows), slots_)
-                 : whole_pixels(problem_.spans, slots_)),
+                 ? choose_span_tiles(problem_.spans, usual_channels(problem_, kAlongRows),
+                                     useful_slots(sizes_, slots))
+                 : whole_pixels(problem_.spans, useful_slots(sizes_, slots))),
+      slots_(TileGrid(sizes_, lanes_, shape_).busy_slots(useful_slots(sizes_, slots))),
       addends_(problem_, lanes_, needs_scratch_ ? copied_cells() : TileShape{0},
                problem_.spans.d.longest(),
                {kAlongRows ? shape_.channels : 1, shape_.rows, shape_.columns}, slots_, arena),

@@ -68,11 +68,11 @@ class ScanOrder {
 
   AvgPoolProblem problem_;
   Windows sizes_;
-  int slots_;
   Lanes lanes_;
   int64_t readable_;
   bool needs_scratch_;
   TileShape shape_;
+  int slots_;
   Addends addends_;
   SpanTables rows_, columns_;
   AxisTables<float> masks_;

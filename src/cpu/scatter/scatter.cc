@@ -34,6 +34,8 @@ class Blocks {
             : 4096 / planes.whole_extent.count();
     width_ = std::clamp<int64_t>(std::min(share, most_cells / planes.whole_extent.count()), 1,
                                  planes.channels);
+    slots_ = static_cast<int>(
+        std::min<int64_t>(slots_, planes.batch * ceil_div(planes.channels, width_)));
   }
 
   static bool accepts(const IndexedPlanes& planes) {
@@ -151,7 +153,8 @@ class ScatterInPlace {
   Blocks blocks_;
 };
 
-// Halves are summed in float32, and rounded once.
+// Halves are summed in float32, and rounded once. A large plane goes in bands, each of which looks
+// at every element, and so has no fewer cells than there are elements.
 class ScatterThroughSums {
  public:
   static bool accepts(const ScatterProblem& problem) {
@@ -160,29 +163,39 @@ class ScatterThroughSums {
 
   ScatterThroughSums(const ScatterProblem& problem, int slots, Arena& arena)
       : problem_(problem),
-        blocks_(problem, slots, 1 << 17),
-        sums_(arena.take_per_slot<float>(blocks_.slots(),
-                                         blocks_.width() * problem.whole_extent.count())) {}
+        blocks_(problem, slots, kUsualSums),
+        band_(std::min(std::max(kUsualSums, problem.pooled_extent.count()),
+                       problem.whole_extent.count())),
+        sums_(arena.take_per_slot<float>(blocks_.slots(), blocks_.width() * band_)) {}
 
   void run(const ScatterProblem::Data& data, const RunContext& context) const {
     blocks_.for_each(context.executor, [&](Block block, int slot) {
-      const StridedMatrix whole = blocks_.whole(block);
-      float* const sums = sums_[slot];
-      std::fill_n(sums, whole.rows * whole.columns, 0.0F);
-      with_float32_storage(problem_.dtype, [&]<class T>(T) {
-        blocks_.for_each_element(
-            data.indices, block,
-            [=, pooled = data.pooled](int64_t element, int64_t c, int64_t cell) {
-              sums[cell * whole.columns + c] += load<T>(pooled, element);
-            });
-      });
-      store_matrix(sums, whole.columns, data.whole, whole);
+      const int64_t cells = problem_.whole_extent.count();
+      for (int64_t i = 0; i < ceil_div(cells, band_); ++i)
+        sum_band(data, block, piece(i, band_, cells), sums_[slot]);
     });
   }
 
  private:
+  static constexpr int64_t kUsualSums = 1 << 17;
+
+  void sum_band(const ScatterProblem::Data data, Block block, Range cells, float* sums) const {
+    StridedMatrix band = blocks_.whole(block);
+    band.offset += cells.begin * band.row_stride;
+    band.rows = cells.size();
+    std::fill_n(sums, band.rows * band.columns, 0.0F);
+    with_float32_storage(problem_.dtype, [&]<class T>(T) {
+      blocks_.for_each_element(data.indices, block, [=](int64_t element, int64_t c, int64_t cell) {
+        if (cells.contains(cell))
+          sums[(cell - cells.begin) * band.columns + c] += load<T>(data.pooled, element);
+      });
+    });
+    store_matrix(sums, band.columns, data.whole, band);
+  }
+
   const ScatterProblem& problem_;
   Blocks blocks_;
+  int64_t band_;
   PerSlot<float> sums_;
 };
 

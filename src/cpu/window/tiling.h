@@ -1,6 +1,7 @@
 // Chooses the shape of tiles, and spreads them over threads.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include "core/parallel.h"
@@ -42,6 +43,11 @@ bool exceeds_cache(const Windows& windows, DType dtype);
 class TileGrid {
  public:
   TileGrid(const Windows& windows, Lanes lanes, const TileShape& shape);
+
+  /// No more than there are tiles, since scratch for a tile may be as large as the input.
+  int busy_slots(int slots) const {
+    return static_cast<int>(std::clamp<int64_t>(count_, 1, slots));
+  }
 
   /// Calls body(tile, slot) for each tile.
   template <class Body>

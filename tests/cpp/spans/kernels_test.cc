@@ -216,6 +216,16 @@ TEST_F(SpanKernels, HugeBins) {
   }
 }
 
+// Maxima meet such a row in parts, and its half-precision gradient is summed in bands.
+TEST_F(SpanKernels, BinsOfVeryLongRows) {
+  dtype_ = DType::kFloat16;
+  for (const Layout layout : {Layout::kPlanar, Layout::kChannelsLast}) {
+    layout_ = layout;
+    check_bins({1, 2, 2, 200'001}, {{1, 2}});
+    check_bins({1, 17, 3, 20'001}, {{2, 2}});
+  }
+}
+
 TEST_F(SpanKernels, UnpoolingWithRepeatedIndices) {
   const auto check_shape = [&](const Dims& shape) {
     MaxUnpoolOptions options{.kernel_size = shape.size() == 3   ? Dims{2}
@@ -267,6 +277,23 @@ TEST(SpanWorkspace, IsUnderAMebibyteAThread) {
           expect_small(AdaptiveMaxPoolPlan(x, {{depth, size + 1, 7}, /*return_indices=*/true}));
         }
       }
+    }
+  });
+}
+
+TEST(SpanWorkspace, DoesNotMultiplyAHugeBinByTheThreads) {
+  const Executor many = thread_executor(64);
+  constexpr size_t kCells = 100'000'000;
+  for_each_target([&] {
+    for (const Dims& shape : {Dims{1, 1, 1, kCells}, Dims{1, 1, kCells, 1}}) {
+      const TensorDesc x = describe(DType::kFloat16, shape);
+      EXPECT_LT(AdaptiveAvgPoolPlan(x, {{1, 1}}).workspace_size(many), 5 * kCells);
+      const AdaptivePoolOptions bins{{1, 1}, /*return_indices=*/true};
+      const AdaptiveMaxPoolPlan maxima(x, bins);
+      EXPECT_LT(maxima.workspace_size(many), 64U << 20);
+      const TensorDesc indices = describe(DType::kInt64, maxima.output().shape);
+      EXPECT_LT(AdaptiveMaxPoolBackwardPlan(maxima.output(), indices, x, bins).workspace_size(many),
+                1U << 20);
     }
   });
 }

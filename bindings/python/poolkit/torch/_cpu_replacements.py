@@ -47,6 +47,11 @@ def _sums_as_pytorch(axes: int, input: Tensor, sides: Sequence[int]) -> bool:
     return math.prod(sides) <= _MOST_IN_SCAN_ORDER and (axes == 2 or input.dtype == torch.float32)
 
 
+def _is_faster(channels: int, kernel: int, stride: int) -> bool:
+    """Empirical, by width: past a stride of 2 lanes take channels, and gaps are read as well."""
+    return stride <= 2 or (channels >= 4 and stride <= 16 * kernel)
+
+
 @remembered
 def _avg_options(
     axes: int,
@@ -60,6 +65,9 @@ def _avg_options(
 ) -> tuple[Any, ...] | None:
     window = window_for(axes, input, kernel_size, stride, padding)
     if window is None or not _sums_as_pytorch(axes, input, window.kernel_size):
+        return None
+    channels = math.prod(input.shape[-axes - 1 : -axes])
+    if not _is_faster(channels, window.kernel_size[-1], window.stride[-1]):
         return None
     sides = zip(input.shape[-axes:], window.kernel_size, strict=False)
     if axes == 3 and any(extent < kernel for extent, kernel in sides):  # PyTorch refuses it.
