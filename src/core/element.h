@@ -3,9 +3,9 @@
 
 #include <cstdint>
 #include <cstring>
+#include <stdexcept>
 #include <type_traits>
 
-#include "core/fail.h"
 #include "core/portable.h"
 #include "poolkit/tensor.h"
 
@@ -101,12 +101,13 @@ POOLKIT_HD void store(void* array, int64_t offset, Wide<T> value) {
 #endif
 }
 
-/// A planner has let through a type that its kernels do not serve. A GPU cannot raise.
-[[noreturn]] POOLKIT_HD inline void unexpected([[maybe_unused]] DType dtype) {
+/// A bug: a planner has let through a type that its kernels do not serve. A GPU cannot raise. Nor
+/// is it an Error, whose type a shared library would no longer export if CPU kernels threw it.
+[[noreturn]] POOLKIT_HD inline void unexpected_type() {
 #ifdef __CUDA_ARCH__
   __builtin_unreachable();
 #else
-  fail(ErrorCode::kInvalidType, "a kernel was given type ", dtype, ", which it does not serve");
+  throw std::logic_error("poolkit: a kernel was given a type that it does not serve");
 #endif
 }
 
@@ -118,7 +119,7 @@ POOLKIT_HD Real load_real(DType dtype, const void* array, int64_t offset) {
     case DType::kBFloat16: return load<BFloat16>(array, offset);
     case DType::kFloat64: return static_cast<Real>(load<double>(array, offset));
     case DType::kFloat32: return load<float>(array, offset);
-    default: unexpected(dtype);
+    default: unexpected_type();
   }
 }
 
@@ -129,7 +130,7 @@ POOLKIT_HD inline int64_t load_index(DType dtype, const void* array, int64_t off
     case DType::kUInt16: return ((load<uint16_t>(array, offset) + 1) & 0xFFFF) - 1;
     case DType::kInt32: return load<int32_t>(array, offset);
     case DType::kInt64: return load<int64_t>(array, offset);
-    default: unexpected(dtype);
+    default: unexpected_type();
   }
 }
 
@@ -139,7 +140,7 @@ POOLKIT_HD inline void store_index(DType dtype, void* array, int64_t offset, int
     case DType::kUInt16: return store<uint16_t>(array, offset, static_cast<uint16_t>(index));
     case DType::kInt32: return store<int32_t>(array, offset, static_cast<int32_t>(index));
     case DType::kInt64: return store<int64_t>(array, offset, index);
-    default: unexpected(dtype);
+    default: unexpected_type();
   }
 }
 
@@ -155,7 +156,7 @@ decltype(auto) with_float32_storage(DType dtype, Visit&& visit) {
     case DType::kFloat16: return visit(Float16{});
     case DType::kBFloat16: return visit(BFloat16{});
     case DType::kFloat32: return visit(float{});
-    default: unexpected(dtype);
+    default: unexpected_type();
   }
 }
 
@@ -173,7 +174,7 @@ decltype(auto) with_index_type(DType dtype, Visit&& visit) {
     case DType::kUInt16: return visit(uint16_t{});
     case DType::kInt32: return visit(int32_t{});
     case DType::kInt64: return visit(int64_t{});
-    default: unexpected(dtype);
+    default: unexpected_type();
   }
 }
 
