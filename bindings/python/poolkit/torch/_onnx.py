@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 
 from poolkit.torch._errors import BadType, BadValue
-from poolkit.torch._onnx_nodes import cast, needed_opsets, node, widened
+from poolkit.torch._onnx_nodes import cast, exactly, needed_opsets, node, widened
 
 # Regions. A node's features and boxes share a type, so it is the one that the kernels compute in.
 
@@ -19,7 +19,7 @@ def _scaled_rows(input: Tensor, boxes: Tensor, scale: float) -> tuple[Tensor, fl
     rows = widened(boxes, input)
     if rows.dtype == torch.float32:
         return rows, float(scale)
-    return rows * rows.new_tensor([1, scale, scale, scale, scale]), 1.0
+    return torch.cat([rows[:, :1], rows[:, 1:] * exactly(scale, rows)], 1), 1.0
 
 
 def _roi_align(
@@ -70,7 +70,8 @@ def multilevel_roi_align(
     if levels is None:
         area = ((boxes[:, 3] - boxes[:, 1]) * (boxes[:, 4] - boxes[:, 2])).double()
         sides = [math.ldexp(canonical_size, -canonical_level) / scale for scale in scales[1:]]
-        least_areas = area.new_tensor([-math.inf, *(side * side for side in sides)])
+        squares = [-math.inf, *(side * side for side in sides)]
+        least_areas = torch.cat([exactly(square, area) for square in squares])
         levels = (area[:, None] >= least_areas).long().sum(1) - 1
     result = boxes.new_zeros(boxes.shape[0], features[0].shape[1], *size)
     for level, (feature, scale) in enumerate(zip(features, scales, strict=True)):
@@ -200,7 +201,7 @@ def maxima(input: Tensor, windows: Windows, with_indices: bool) -> tuple[Tensor,
         # Runtimes disagree on a window with no cell, and find no maximum among the lowest values.
         first = windows.first_cells(planes)
         if with_indices:
-            lowest = values.new_tensor(torch.finfo(values.dtype).min)
+            lowest = exactly(torch.finfo(values.dtype).min, values)
             is_lowest = (values == lowest) | (values == -math.inf)
             indices = [torch.where(is_lowest, first, windows.named_cells(planes, indices[0]))]
         # This also keeps the model's outputs from feeding the nodes above. TorchScript's exporter

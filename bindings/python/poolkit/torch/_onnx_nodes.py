@@ -1,5 +1,6 @@
 """Writes ONNX nodes through either of PyTorch's exporters: TorchScript's or torch.export's."""
 
+import math
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
@@ -94,6 +95,19 @@ def widened(tensor: Tensor, like: Tensor) -> Tensor:
 
 def cast(tensor: Tensor, dtype: torch.dtype) -> Tensor:
     return tensor if tensor.dtype == dtype else tensor.to(dtype)
+
+
+def exactly(value: float, like: Tensor) -> Tensor:
+    """Of shape [1]. Exporters round scalars to float32, and a program cannot gain a tensor."""
+    if like.dtype != torch.float64 or not math.isfinite(value):
+        return like.new_full((1,), value)
+    fraction, exponent = math.frexp(value)
+    result = like.new_full((1,), int(math.ldexp(fraction, 53)), dtype=torch.int64).double()
+    exponent -= 53
+    while exponent != 0:
+        step = max(-100, min(exponent, 100))
+        result, exponent = result * 2.0**step, exponent - step
+    return result
 
 
 def if_static(
