@@ -22,7 +22,7 @@ void check_list(const Checker& check, std::string_view name, const Dims& list, i
 }
 
 void check_rank(const Checker& check, std::string_view name, const Dims& entries) {
-  check.value(entries.size() >= 1 && entries.size() <= 3, name, entries,
+  check.value(!entries.empty() && entries.size() <= 3, name, entries,
               "have one entry for each of 1 to 3 spatial axes");
 }
 

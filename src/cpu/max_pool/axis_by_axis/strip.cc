@@ -33,6 +33,7 @@ void load_lines(const Lines& lines, Lane* scratch, int64_t pitch) {
   } else {
     with_any_type(lines.matrix.dtype, [&]<class T>(T) {
       for_each_element(lines.matrix, pitch, [=, tensor = lines.tensor](int64_t at, int64_t lane) {
+        // NOLINTNEXTLINE(bugprone-signed-char-misuse): an int8 is a number here.
         scratch[lane] = static_cast<Lane>(load<T>(tensor, at));
       });
     });
