@@ -123,7 +123,7 @@ class AdaptiveMaxPool {
   }
 
   void find_maxima(const void* x, const Tile& tile, int slot) const {
-    const auto& [batch, channels, d, h, w] = problem_.spans;
+    const SpanAxis &d = problem_.spans.d, &h = problem_.spans.h, &w = problem_.spans.w;
     const CellSource source{x, {problem_.dtype, problem_.x, Lanes::kChannels}, 1};
     const int64_t count = tile.channels.size();
     const bool stays = source.is_usable_in_place() && count == pitch_for(count);

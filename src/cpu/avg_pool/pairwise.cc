@@ -82,8 +82,9 @@ Pairwise::Pairwise(const AvgPoolProblem& problem, int slots, Arena& arena)
 }
 
 TileShape Pairwise::choose_shape(int slots) const {
-  const auto& [batch, channels, d, h, w] = problem_.spans;
-  const int64_t slices = batch * d.results();
+  const SpanAxis &h = problem_.spans.h, &w = problem_.spans.w;
+  const int64_t channels = problem_.spans.channels;
+  const int64_t slices = problem_.spans.batch * problem_.spans.d.results();
   // Neighbouring tiles both sum the columns that they share, so a line is several spans long.
   const int64_t least_line = std::min(4 * w.reach(1), w.cells());
   TileShape shape;

@@ -153,7 +153,7 @@ void ScanOrder<kAlongRows>::run(const AvgPoolProblem::Data& data, const RunConte
 template <bool kAlongRows>
 void ScanOrder<kAlongRows>::sum_tile(const AvgPoolProblem::Data& data, const Tile& tile,
                                      int slot) const {
-  const auto& [batch, channels, d, h, w] = problem_.spans;
+  const SpanAxis &d = problem_.spans.d, &h = problem_.spans.h, &w = problem_.spans.w;
   const bool is_gradient = problem_.is_gradient;
   const Span slices = d.span(tile.depth);
   const Tile cells{tile.image, tile.channels, slices.first, h.hull(tile.rows),
@@ -193,7 +193,7 @@ void ScanOrder<kAlongRows>::sum_tile(const AvgPoolProblem::Data& data, const Til
   }
   const Cells from = addends_.of(data.from, slot, cells, slices.count, columns, reads_tensor);
   const auto mask_at = [&](int64_t column) {
-    return bits_as<float>(column >= 0 && column < problem_.spans.w.cells() ? -1 : 0);
+    return bits_as<float>(column >= 0 && column < w.cells() ? -1 : 0);
   };
   const ScanJob job{.tile = tile,
                     .from = from,

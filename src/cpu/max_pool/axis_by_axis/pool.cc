@@ -128,7 +128,8 @@ AxisByAxisPool::Pass AxisByAxisPool::plan_pass(const Quartet& extent, int along,
     return std::pair(axis == along ? 0 : std::min(extent[axis], kStripLines),
                      -std::abs(strides[axis]));
   };
-  const int across = has_pixels_ ? 0 : std::ranges::max({0, 1, 2, 3}, {}, merit);
+  const auto is_worse = [&](int a, int b) { return merit(a) < merit(b); };
+  const int across = has_pixels_ ? 0 : std::max({0, 1, 2, 3}, is_worse);
   const bool has_lanes = extent[across] > 1 && fits_a_strip(axis_of(input_.windows, along));
   return {extent, along, across, has_lanes ? kStripLines : 1};
 }
