@@ -8,5 +8,7 @@
 #include "poolkit/max_pool.h"
 #include "poolkit/max_unpool.h"
 #include "poolkit/roi_align.h"
+#include "poolkit/roi_align3d.h"
+#include "poolkit/roi_align_rotated.h"
 #include "poolkit/roi_pool.h"
 #include "poolkit/runtime.h"

@@ -2,6 +2,7 @@
 #include "cuda/choose.h"
 #include "geometry/adaptive_max_pool_problem.h"
 #include "geometry/avg_pool_problem.h"
+#include "geometry/roi_problem.h"
 #include "geometry/scatter_problem.h"
 
 #define POOLKIT_HOST_ONLY(Problem)                           \
@@ -16,5 +17,9 @@ POOLKIT_HOST_ONLY(AvgPoolProblem)
 POOLKIT_HOST_ONLY(AdaptiveMaxPoolProblem)
 POOLKIT_HOST_ONLY(ScatterProblem)
 POOLKIT_HOST_ONLY(GatherProblem)
+POOLKIT_HOST_ONLY(RoiAlignRotatedProblem)
+POOLKIT_HOST_ONLY(RoiAlignRotatedBackwardProblem)
+POOLKIT_HOST_ONLY(RoiAlign3dProblem)
+POOLKIT_HOST_ONLY(RoiAlign3dBackwardProblem)
 
 }  // namespace poolkit::cuda

@@ -8,6 +8,8 @@ namespace poolkit {
 template <template <class...> class List>
 using EveryProblem =
     List<struct RoiAlignProblem, struct RoiAlignBackwardProblem,                           //
+         struct RoiAlignRotatedProblem, struct RoiAlignRotatedBackwardProblem,             //
+         struct RoiAlign3dProblem, struct RoiAlign3dBackwardProblem,                       //
          struct RoiPoolProblem, struct RoiPoolBackwardProblem,                             //
          struct MaxPoolProblem, struct MaxPoolBackwardProblem, struct MaxPoolGradProblem,  //
          struct AvgPoolProblem, struct AdaptiveMaxPoolProblem,                             //

@@ -4,31 +4,81 @@
 
 #include "geometry/regions.h"
 #include "geometry/roi_samples.h"
+#include "geometry/rotated_samples.h"
 #include "poolkit/roi_align.h"
 
 namespace poolkit {
 
-struct RoiAlignProblem {
-  Regions regions;
-  Sampling sampling;
-  RoiAlignMode mode;
-
-  struct Data {
-    const void* maps[kMaxPyramidLevels];
-    BoxData boxes;
-    void* out;
-  };
+struct RoiAlignData {
+  const void* maps[kMaxPyramidLevels];
+  BoxData boxes;
+  void* out;
 };
 
-struct RoiAlignBackwardProblem {
+struct RoiAlignBackwardData {
+  const void* grad_output;
+  BoxData boxes;
+  void* grad_maps[kMaxPyramidLevels];
+};
+
+// The three kinds of ROIAlign. In each, Samples<Real>(regions, box<Real>(data, k), sampling) are
+// the samples of row k.
+
+struct UprightRegions {
   Regions regions;
   Sampling sampling;
 
-  struct Data {
-    const void* grad_output;
-    BoxData boxes;
-    void* grad_maps[kMaxPyramidLevels];
-  };
+  template <class Real>
+  using Samples = BoxSamples<Real>;
+  template <class Real>
+  POOLKIT_HD Box<Real> box(BoxData data, int64_t k) const {
+    return regions.box<Real>(data, k);
+  }
+};
+
+struct RotatedRegions {
+  Regions regions;
+  RotatedSampling sampling;
+
+  template <class Real>
+  using Samples = RotatedSamples<Real>;
+  template <class Real>
+  POOLKIT_HD RotatedBox<Real> box(BoxData data, int64_t k) const {
+    return regions.rotated_box<Real>(data, k, sampling.aligned);
+  }
+};
+
+struct VolumeRegions {
+  Regions regions;
+  Sampling sampling;
+
+  template <class Real>
+  using Samples = VolumeSamples<Real>;
+  template <class Real>
+  POOLKIT_HD VolumeBox<Real> box(BoxData data, int64_t k) const {
+    return regions.volume_box<Real>(data, k);
+  }
+};
+
+struct RoiAlignProblem : UprightRegions {
+  using Data = RoiAlignData;
+  RoiAlignMode mode;
+};
+struct RoiAlignRotatedProblem : RotatedRegions {
+  using Data = RoiAlignData;
+};
+struct RoiAlign3dProblem : VolumeRegions {
+  using Data = RoiAlignData;
+};
+
+struct RoiAlignBackwardProblem : UprightRegions {
+  using Data = RoiAlignBackwardData;
+};
+struct RoiAlignRotatedBackwardProblem : RotatedRegions {
+  using Data = RoiAlignBackwardData;
+};
+struct RoiAlign3dBackwardProblem : VolumeRegions {
+  using Data = RoiAlignBackwardData;
 };
 
 struct RoiPoolProblem {

@@ -1,4 +1,4 @@
-// Where ROIAlign samples a map, and with what weights.
+// Where ROIAlign samples a map or a volume, and with what weights.
 //
 // The order of every floating-point operation here is part of the definition: it is what makes the
 // results equal torchvision's bit for bit. Compile it without contraction into FMA.
@@ -23,6 +23,88 @@ struct Sampling {
   POOLKIT_HD int64_t most_samples(int64_t bins, int64_t length) const {
     return ratio > 0 ? bins * ratio : bins + 2 * length + 128;
   }
+
+  template <class Real>
+  POOLKIT_HD Real shifted(Real coordinate) const {
+    return coordinate - (aligned ? Real{0.5} : Real{0});
+  }
+  template <class Real>
+  POOLKIT_HD Real raised(Real size) const {
+    return !aligned && size < 1 ? 1 : size;
+  }
+};
+
+/// Positions from `least` to `most`, both included.
+template <class Real>
+struct Interval {
+  Real least, most;
+
+  POOLKIT_HD static Interval between(Real a, Real b) {
+    return a <= b ? Interval{a, b} : Interval{b, a};
+  }
+  POOLKIT_HD bool contains(Real at) const { return at >= least && at <= most; }
+
+  /// The i of `all` whose position(i) lies here. Positions must be monotonic, so these are one run,
+  /// and finding it does not take longer for a huge box.
+  template <class Position>
+  POOLKIT_HD Range run_of(Range all, const Position& position) const {
+    if (all.empty()) return {};
+    const Real first = position(all.begin);
+    const Real last = position(all.end - 1);
+    if (contains(first) && contains(last)) return all;
+    const auto first_past = [&](bool far_edge) {
+      Range open = all;
+      while (!open.empty()) {
+        const int64_t middle = (open.begin + open.end) / 2;
+        const Real at = position(middle);
+        const bool before = first <= last ? at < least : at > most;
+        const bool past = !before && !(far_edge && contains(at));
+        open = past ? Range{open.begin, middle} : Range{middle + 1, open.end};
+      }
+      return open.begin;
+    };
+    return {first_past(false), first_past(true)};
+  }
+};
+
+/// The samples of a box along one of its sides. They run backwards if its size is negative.
+template <class Real>
+class SampleLine {
+ public:
+  SampleLine() = default;
+  POOLKIT_HD SampleLine(Real start, Real size, int64_t bins, int64_t ratio)
+      : start_(start), bin_(size / static_cast<Real>(bins)) {
+    const auto adaptive = static_cast<int32_t>(std::ceil(bin_));
+    grid_ = ratio > 0 ? static_cast<int32_t>(ratio) : adaptive > 0 ? adaptive : 0;
+  }
+
+  /// Samples per bin, on the map or not.
+  POOLKIT_HD int64_t grid() const { return grid_; }
+  POOLKIT_HD Real start() const { return start_; }
+  POOLKIT_HD Real bin_size() const { return bin_; }
+
+  /// Of sample i from the start of its bin.
+  POOLKIT_HD Real offset(int64_t i) const {
+    return (static_cast<Real>(i) + Real{0.5}) * bin_ / static_cast<Real>(grid_);
+  }
+  POOLKIT_HD Real position(int64_t bin, int64_t i) const {
+    return start_ + static_cast<Real>(bin) * bin_ + offset(i);
+  }
+
+  /// Of some samples of each of some bins. Neither may be empty.
+  POOLKIT_HD Interval<Real> positions(Range bins, Range samples) const {
+    return Interval<Real>::between(position(bins.begin, samples.begin),
+                                   position(bins.end - 1, samples.end - 1));
+  }
+
+  POOLKIT_HD Range samples_in(Interval<Real> interval, int64_t bin) const {
+    return interval.run_of({0, grid_}, [&](int64_t i) { return position(bin, i); });
+  }
+
+ private:
+  Real start_;
+  Real bin_;
+  int32_t grid_;
 };
 
 /// A sample along one axis: the two cells around it and their weights.
@@ -34,87 +116,53 @@ struct Sample {
   Real high_weight;
 };
 
-/// The samples of one box along one axis.
+/// One axis of a map, as samples read it.
 template <class Real>
-class SampleAxis {
- public:
-  SampleAxis() = default;
-  POOLKIT_HD SampleAxis(Real from, Real to, int64_t bins, int64_t length, Sampling sampling)
-      : length_(static_cast<int32_t>(length)) {
-    const Real shift = sampling.aligned ? Real{0.5} : Real{0};
-    start_ = from - shift;
-    Real size = (to - shift) - start_;
-    if (!sampling.aligned && size < 1) size = 1;
-    bin_ = size / static_cast<Real>(bins);
-    const auto adaptive = static_cast<int32_t>(std::ceil(bin_));
-    grid_ = sampling.ratio > 0 ? static_cast<int32_t>(sampling.ratio) : adaptive > 0 ? adaptive : 0;
-  }
+struct MapAxis {
+  int32_t length;
 
-  /// Samples per bin, on the map or not.
-  POOLKIT_HD int64_t grid() const { return grid_; }
-
-  POOLKIT_HD Real position(int64_t bin, int64_t i) const {
-    return start_ + static_cast<Real>(bin) * bin_ +
-           (static_cast<Real>(i) + Real{0.5}) * bin_ / static_cast<Real>(grid_);
-  }
-
-  POOLKIT_HD bool is_on_map(Real at) const { return at >= -1 && at <= static_cast<Real>(length_); }
-
-  /// The samples of a bin that lie on the map. Positions are monotonic, so these are one run, and
-  /// finding it does not take longer for a huge box.
-  POOLKIT_HD Range on_map(int64_t bin) const {
-    if (grid_ == 0) return {};
-    if (is_on_map(position(bin, 0)) && is_on_map(position(bin, grid_ - 1))) return {0, grid_};
-    return {first_past(bin, /*far_edge=*/false), first_past(bin, /*far_edge=*/true)};
-  }
+  /// A sample elsewhere counts as zero.
+  POOLKIT_HD Interval<Real> reach() const { return {-1, static_cast<Real>(length)}; }
+  POOLKIT_HD bool is_on_map(Real at) const { return reach().contains(at); }
 
   /// For a position that is on the map.
   POOLKIT_HD Sample<Real> sample_at(Real at) const {
     if (at < 0) at = 0;
     const auto low = static_cast<int32_t>(at);
-    if (low >= length_ - 1) return {length_ - 1, length_ - 1, 1, 0};
+    if (low >= length - 1) return {length - 1, length - 1, 1, 0};
     const Real fraction = at - static_cast<Real>(low);
     return {low, low + 1, 1 - fraction, fraction};
   }
 
+  /// A run that holds every cell that samples at these positions touch.
+  POOLKIT_HD Range cells_under(Interval<Real> positions) const {
+    if (positions.most < -1 || positions.least > static_cast<Real>(length)) return {};
+    return {sample_at(positions.least).low, sample_at(positions.most).high + 1};
+  }
+};
+
+/// The samples of an upright box along one axis of its map.
+template <class Real>
+struct SampleAxis : SampleLine<Real>, MapAxis<Real> {
+  SampleAxis() = default;
+  POOLKIT_HD SampleAxis(Real from, Real to, int64_t bins, int64_t cells, Sampling sampling)
+      : SampleLine<Real>(sampling.shifted(from),
+                         sampling.raised(sampling.shifted(to) - sampling.shifted(from)), bins,
+                         sampling.ratio),
+        MapAxis<Real>{static_cast<int32_t>(cells)} {}
+
+  /// The samples of a bin that lie on the map.
+  POOLKIT_HD Range on_map(int64_t bin) const { return this->samples_in(this->reach(), bin); }
+
   POOLKIT_HD Sample<Real> sample(int64_t bin, int64_t i) const {
-    return sample_at(position(bin, i));
+    return this->sample_at(this->position(bin, i));
   }
 
   /// A run that holds every cell that the samples of these bins touch.
   POOLKIT_HD Range cells(Range bins) const {
-    if (grid_ == 0 || bins.empty()) return {};
-    const Real first = position(bins.begin, 0);
-    const Real last = position(bins.end - 1, grid_ - 1);
-    const Real least = is_inverted() ? last : first;
-    const Real most = is_inverted() ? first : last;
-    if (most < -1 || least > static_cast<Real>(length_)) return {};
-    return {sample_at(least).low, sample_at(most).high + 1};
+    if (this->grid() == 0 || bins.empty()) return {};
+    return this->cells_under(this->positions(bins, {0, this->grid()}));
   }
-
- private:
-  /// Only an aligned box with a fixed ratio has samples while it is inverted; they run backwards.
-  POOLKIT_HD bool is_inverted() const { return bin_ < 0; }
-
-  /// The first sample that has crossed onto the map, or off its far edge.
-  POOLKIT_HD int64_t first_past(int64_t bin, bool far_edge) const {
-    Range open{0, grid_};
-    while (!open.empty()) {
-      const int64_t middle = (open.begin + open.end) / 2;
-      const Real at = position(bin, middle);
-      const bool below = at < -1;
-      const bool above = at > static_cast<Real>(length_);
-      const bool past =
-          far_edge ? (is_inverted() ? below : above) : !(is_inverted() ? above : below);
-      open = past ? Range{open.begin, middle} : Range{middle + 1, open.end};
-    }
-    return open.begin;
-  }
-
-  Real start_;
-  Real bin_;
-  int32_t grid_;
-  int32_t length_;
 };
 
 /// The samples of one box.
@@ -131,6 +179,24 @@ struct BoxSamples {
   POOLKIT_HD Real divisor() const { return static_cast<Real>(per_bin() > 0 ? per_bin() : 1); }
 
   SampleAxis<Real> y, x;
+};
+
+/// The samples of a box in a volume.
+template <class Real>
+struct VolumeSamples {
+  VolumeSamples() = default;
+  POOLKIT_HD VolumeSamples(const Regions& regions, const VolumeBox<Real>& box, Sampling sampling)
+      : z(box.z1, box.z2, regions.bins_z, regions.depth, sampling),
+        y(box.y1, box.y2, regions.bins_y, regions.maps[0].height, sampling),
+        x(box.x1, box.x2, regions.bins_x, regions.maps[0].width, sampling) {}
+
+  /// The count can pass 2^63, so its last product is taken in double.
+  POOLKIT_HD Real divisor() const {
+    const double count = static_cast<double>(z.grid() * y.grid()) * static_cast<double>(x.grid());
+    return static_cast<Real>(count > 0 ? count : 1);
+  }
+
+  SampleAxis<Real> z, y, x;
 };
 
 }  // namespace poolkit

@@ -2,11 +2,31 @@
 
 #include <limits>
 #include <sstream>
+#include <utility>
 
 #include "core/standard_arithmetic.h"
 
 namespace poolkit::ops {
 namespace {
+
+FeatureMap plan_map(const RoiNames& names, const TensorDesc& x, SpatialScale scale) {
+  const Checker check(names.op);
+  check.addressable(names.x, x);
+  check.floating(names.x, x);
+  const RoiKind& kind = names.kind;
+  const int rank = kind.axes + 2;
+  check.shape(x.rank() == rank, names.x, x, "have ", rank, " axes, [", kind.map_shape, "]");
+  for (int axis = 2; axis < rank; ++axis) {
+    check.shape(x.shape[axis] >= 1 && x.shape[axis] <= kMaxCoordinate, names.x, x, "have ",
+                kind.map_sides, " from 1 to ", kMaxCoordinate);
+  }
+  check_scale(check, names.scale_y, scale.height);
+  check_scale(check, names.scale_x, scale.width);
+  return {x.shape[rank - 2], x.shape[rank - 1], strides_of(x, kind.axes), scale.height,
+          scale.width};
+}
+
+}  // namespace
 
 void check_scale(const Checker& check, std::string_view name, double scale) {
   const StandardArithmetic arithmetic;
@@ -14,44 +34,6 @@ void check_scale(const Checker& check, std::string_view name, double scale) {
   check.value(scale >= Limits::denorm_min() && scale <= Limits::max(), name, scale,
               "be positive and finite in float32");
 }
-
-FeatureMap plan_map(const RoiNames& names, const TensorDesc& x, SpatialScale scale) {
-  const Checker check(names.op);
-  check.addressable(names.x, x);
-  check.floating(names.x, x);
-  check.shape(x.rank() == 4, names.x, x, "have 4 axes, [N, C, H, W]");
-  for (const int64_t side : {x.shape[2], x.shape[3]}) {
-    check.shape(side >= 1 && side <= kMaxCoordinate, names.x, x, "have H and W from 1 to ",
-                kMaxCoordinate);
-  }
-  check_scale(check, names.scale_y, scale.height);
-  check_scale(check, names.scale_x, scale.width);
-  return {x.shape[2], x.shape[3], strides_of(x, 2), scale.height, scale.width};
-}
-
-template <class Real>
-void check_each_box(const Checker& check, std::string_view name, const Regions& regions,
-                    BoxData data) {
-  for (int64_t k = 0; k < regions.box_count; ++k) {
-    const auto entry = [&](int column) { return regions.box_entry<double>(data, k, column); };
-    switch (regions.box<Real>(data, k).fault) {
-      case BoxFault::kNone: continue;
-      case BoxFault::kBatchIndex:
-        check.refuse(name, " row ", k, " has batch index ", entry(0), ", but it must be in [0, ",
-                     regions.batch, ")");
-      case BoxFault::kLevel:
-        check.refuse("levels[", k, "] is ", regions.given_level(data, k), ", but must be in [0, ",
-                     regions.level_count, ")");
-      case BoxFault::kCoordinate:
-        check.refuse(name, " row ", k, " has coordinates (", entry(1), ", ", entry(2), ", ",
-                     entry(3), ", ", entry(4),
-                     "), but they must be finite and, once scaled, within ", kMaxCoordinate,
-                     " of zero");
-    }
-  }
-}
-
-}  // namespace
 
 Regions plan_regions(const RoiNames& names, const TensorDesc& x, const TensorDesc& boxes,
                      OutputSize output_size, SpatialScale scale) {
@@ -64,8 +46,9 @@ Regions plan_regions(const RoiNames& names, const TensorDesc& x, const TensorDes
 
   check.addressable(names.boxes, boxes);
   check.floating(names.boxes, boxes);
-  check.shape(boxes.rank() == 2 && boxes.shape[1] == 5, names.boxes, boxes,
-              "be [K, 5], with rows of batch index, x1, y1, x2, y2");
+  regions.box_columns = names.kind.box_columns;
+  check.shape(boxes.rank() == 2 && boxes.shape[1] == regions.box_columns, names.boxes, boxes,
+              "be [K, ", regions.box_columns, "], with rows of batch index, ", names.kind.box_row);
   regions.box_count = boxes.shape[0];
   regions.box_dtype = boxes.dtype;
   regions.box_stride = boxes.strides[0];
@@ -88,17 +71,37 @@ void add_level(const RoiNames& names, const TensorDesc& x, double scale, Regions
 
 TensorDesc set_pooled(const RoiNames& names, const std::optional<TensorDesc>& given, Device device,
                       Regions& regions) {
-  const Dims shape{regions.box_count, regions.channels, regions.bins_y, regions.bins_x};
+  const auto [boxes, channels] = std::pair(regions.box_count, regions.channels);
+  const Dims shape = names.kind.axes == 3
+                         ? Dims{boxes, channels, regions.bins_z, regions.bins_y, regions.bins_x}
+                         : Dims{boxes, channels, regions.bins_y, regions.bins_x};
   const TensorDesc pooled = Checker(names.op).result(
       names.pooled, given, TensorDesc::planar(regions.dtype, shape, device));
-  regions.pooled = strides_of(pooled, 2);
+  regions.pooled = strides_of(pooled, names.kind.axes);
   return pooled;
 }
 
-void check_boxes(const Checker& check, std::string_view name, const Regions& regions,
-                 BoxData data) {
-  if (regions.dtype == DType::kFloat64) return check_each_box<double>(check, name, regions, data);
-  check_each_box<float>(check, name, regions, data);
+void refuse_box(const Checker& check, std::string_view name, const Regions& regions, BoxData data,
+                int64_t k, BoxFault fault) {
+  const auto entry = [&](int column) { return regions.box_entry<double>(data, k, column); };
+  if (fault == BoxFault::kBatchIndex) {
+    check.refuse(name, " row ", k, " has batch index ", entry(0), ", but it must be in [0, ",
+                 regions.batch, ")");
+  }
+  if (fault == BoxFault::kLevel) {
+    check.refuse("levels[", k, "] is ", regions.given_level(data, k), ", but must be in [0, ",
+                 regions.level_count, ")");
+  }
+  if (fault == BoxFault::kSize) {
+    check.refuse(name, " row ", k, " has width ", entry(3), " and height ", entry(4),
+                 ", but an aligned box must have no negative size");
+  }
+  std::ostringstream row;
+  for (int column = 1; column < regions.box_columns; ++column) {
+    row << (column > 1 ? ", " : "") << entry(column);
+  }
+  check.refuse(name, " row ", k, " has coordinates (", row.str(),
+               "), but they must be finite and, once scaled, within ", kMaxCoordinate, " of zero");
 }
 
 std::string describe(const Regions& regions) {

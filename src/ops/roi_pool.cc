@@ -15,7 +15,7 @@ int64_t plane_size(const Regions& regions) {
 constexpr auto describe_regions = [](const auto& problem) { return describe(problem.regions); };
 
 constexpr auto check_regions = [](const auto& problem, const auto& data, const Operands& operands) {
-  check_boxes(operands.checker(), operands.name(1), problem.regions, data.boxes);
+  check_boxes(operands.checker(), operands.name(1), problem.regions, problem.regions, data.boxes);
 };
 
 auto plan_backward(const TensorDesc& grad_output, const TensorDesc& boxes,

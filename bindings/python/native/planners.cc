@@ -50,29 +50,32 @@ auto planner(Result (*plan)(const Options&, Descs, Descs)) {
 }
 
 // x, boxes -> out
-Plan roi_align(const RoiAlignOptions& options, Descs in, Descs out) {
-  return RoiAlignPlan(required(in, 0), required(in, 1), options, optional(out, 0));
+template <class OperatorPlan, class Options>
+Plan roi_align(const Options& options, Descs in, Descs out) {
+  return OperatorPlan(required(in, 0), required(in, 1), options, optional(out, 0));
 }
 
 // grad_output, boxes -> grad_input
-Plan roi_align_backward(const RoiAlignOptions& options, Descs in, Descs out) {
-  return RoiAlignBackwardPlan(required(in, 0), required(in, 1), required(out, 0), options);
+template <class OperatorPlan, class Options>
+Plan roi_align_backward(const Options& options, Descs in, Descs out) {
+  return OperatorPlan(required(in, 0), required(in, 1), required(out, 0), options);
 }
 
 // boxes, levels, features... -> out
-AnyPlan multilevel(const MultilevelRoiAlignOptions& options, Descs in, Descs out) {
-  AnyPlan any = in_order(MultilevelRoiAlignPlan(all_from(in, 2), required(in, 0), optional(in, 1),
-                                                options, optional(out, 0)),
-                         in);
+template <class OperatorPlan, class Options>
+AnyPlan multilevel(const Options& options, Descs in, Descs out) {
+  AnyPlan any = in_order(
+      OperatorPlan(all_from(in, 2), required(in, 0), optional(in, 1), options, optional(out, 0)),
+      in);
   auto& positions = any.positions;  // The plan takes the features first.
   std::rotate(positions.begin(), std::ranges::find(positions, 2), positions.end() - 1);
   return any;
 }
 
 // grad_output, boxes, levels -> grad_features...
-Plan multilevel_backward(const MultilevelRoiAlignOptions& options, Descs in, Descs out) {
-  return MultilevelRoiAlignBackwardPlan(required(in, 0), required(in, 1), optional(in, 2),
-                                        all_from(out, 0), options);
+template <class OperatorPlan, class Options>
+Plan multilevel_backward(const Options& options, Descs in, Descs out) {
+  return OperatorPlan(required(in, 0), required(in, 1), optional(in, 2), all_from(out, 0), options);
 }
 
 // x, boxes -> out, indices
@@ -175,8 +178,8 @@ void bind_region_operators(nb::module_& module) {
               bool aligned, RoiAlignMode mode) {
              new (self) RoiAlignOptions{{height, width}, scale, ratio, aligned, mode};
            })
-      .def("plan", planner(roi_align))
-      .def("plan_backward", planner(roi_align_backward));
+      .def("plan", planner(roi_align<RoiAlignPlan, RoiAlignOptions>))
+      .def("plan_backward", planner(roi_align_backward<RoiAlignBackwardPlan, RoiAlignOptions>));
   nb::class_<MultilevelRoiAlignOptions>(module, "MultilevelRoiAlign")
       .def("__init__",
            [](MultilevelRoiAlignOptions* self, int64_t height, int64_t width,
@@ -185,8 +188,9 @@ void bind_region_operators(nb::module_& module) {
              new (self) MultilevelRoiAlignOptions{
                  {height, width}, scales, ratio, aligned, mode, canonical_size, canonical_level};
            })
-      .def("plan", planner(multilevel))
-      .def("plan_backward", planner(multilevel_backward));
+      .def("plan", planner(multilevel<MultilevelRoiAlignPlan, MultilevelRoiAlignOptions>))
+      .def("plan_backward",
+           planner(multilevel_backward<MultilevelRoiAlignBackwardPlan, MultilevelRoiAlignOptions>));
   nb::class_<RoiPoolOptions>(module, "RoiPool")
       .def("__init__",
            [](RoiPoolOptions* self, int64_t height, int64_t width, double scale_y, double scale_x,
@@ -195,6 +199,39 @@ void bind_region_operators(nb::module_& module) {
            })
       .def("plan", planner(roi_pool))
       .def("plan_backward", planner(roi_pool_backward));
+}
+
+void bind_rotated_and_3d(nb::module_& module) {
+  using Rotated = RoiAlignRotatedOptions;
+  using Pyramid = MultilevelRoiAlignRotatedOptions;
+  using Volume = RoiAlign3dOptions;
+  nb::class_<Rotated>(module, "RoiAlignRotated")
+      .def("__init__",
+           [](Rotated* self, int64_t height, int64_t width, double scale, int64_t ratio,
+              bool aligned, bool radians, bool clockwise) {
+             new (self) Rotated{{height, width}, scale, ratio, aligned, radians, clockwise};
+           })
+      .def("plan", planner(roi_align<RoiAlignRotatedPlan, Rotated>))
+      .def("plan_backward", planner(roi_align_backward<RoiAlignRotatedBackwardPlan, Rotated>));
+  nb::class_<Pyramid>(module, "MultilevelRoiAlignRotated")
+      .def("__init__",
+           [](Pyramid* self, int64_t height, int64_t width, const std::vector<double>& scales,
+              int64_t ratio, bool aligned, bool radians, bool clockwise, double canonical_size,
+              int64_t canonical_level) {
+             new (self) Pyramid{{height, width}, scales,    ratio,          aligned,
+                                radians,         clockwise, canonical_size, canonical_level};
+           })
+      .def("plan", planner(multilevel<MultilevelRoiAlignRotatedPlan, Pyramid>))
+      .def("plan_backward",
+           planner(multilevel_backward<MultilevelRoiAlignRotatedBackwardPlan, Pyramid>));
+  nb::class_<Volume>(module, "RoiAlign3d")
+      .def("__init__",
+           [](Volume* self, int64_t depth, int64_t height, int64_t width, double scale_z,
+              double scale_y, double scale_x, int64_t ratio, bool aligned) {
+             new (self) Volume{{depth, height, width}, {scale_z, scale_y, scale_x}, ratio, aligned};
+           })
+      .def("plan", planner(roi_align<RoiAlign3dPlan, Volume>))
+      .def("plan_backward", planner(roi_align_backward<RoiAlign3dBackwardPlan, Volume>));
 }
 
 void bind_max_pool(nb::module_& module) {
@@ -293,6 +330,7 @@ void bind_cann(nb::module_& module) {
 void bind_planners(nb::module_& module) {
   bind_enums(module);
   bind_region_operators(module);
+  bind_rotated_and_3d(module);
   bind_max_pool(module);
   bind_avg_pool(module);
   bind_adaptive_and_unpool(module);

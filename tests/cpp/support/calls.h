@@ -6,6 +6,8 @@
 #include "poolkit/max_pool.h"
 #include "poolkit/max_unpool.h"
 #include "poolkit/roi_align.h"
+#include "poolkit/roi_align3d.h"
+#include "poolkit/roi_align_rotated.h"
 #include "poolkit/roi_pool.h"
 #include "support/trial.h"
 
@@ -83,28 +85,46 @@ inline Trial roi_pool_backward_trial(const RoiPoolOptions& options, const TestTe
 }
 
 /// One map is a pyramid of one level. `boxes` may be followed by their levels.
-inline Trial roi_align_trial(const MultilevelRoiAlignOptions& options, Tensors maps,
-                             const Tensors& boxes, const TensorDesc& out) {
+template <class Forward = MultilevelRoiAlignPlan, class Options = MultilevelRoiAlignOptions>
+Trial roi_align_trial(const Options& options, Tensors maps, const Tensors& boxes,
+                      const TensorDesc& out) {
   const auto plan = [options, count = maps.size(), has_levels = boxes.size() == 2](
                         const Descs& at, Implementation how) {
-    return MultilevelRoiAlignPlan(std::span(at).first(count), at[count],
-                                  optional(at, has_levels ? count + 1 : at.size()),
-                                  on(how, options), at.back());
+    return Forward(std::span(at).first(count), at[count],
+                   optional(at, has_levels ? count + 1 : at.size()), on(how, options), at.back());
   };
   maps.insert(maps.end(), boxes.begin(), boxes.end());
   return {plan, maps, {out}};
 }
 
-inline Trial roi_align_backward_trial(const MultilevelRoiAlignOptions& options,
-                                      const TestTensor& grad_output, Tensors boxes,
-                                      const Descs& grad_maps, double reordering) {
+template <class Backward = MultilevelRoiAlignBackwardPlan,
+          class Options = MultilevelRoiAlignOptions>
+Trial roi_align_backward_trial(const Options& options, const TestTensor& grad_output, Tensors boxes,
+                               const Descs& grad_maps, double reordering) {
   const auto plan = [options, count = grad_maps.size(), has_levels = boxes.size() == 2](
                         const Descs& at, Implementation how) {
-    return MultilevelRoiAlignBackwardPlan(at[0], at[1], optional(at, has_levels ? 2 : at.size()),
-                                          std::span(at).last(count), on(how, options));
+    return Backward(at[0], at[1], optional(at, has_levels ? 2 : at.size()),
+                    std::span(at).last(count), on(how, options));
   };
   boxes.insert(boxes.begin(), grad_output);
   return {plan, boxes, grad_maps, reordering};
+}
+
+inline Trial roi_align3d_trial(const RoiAlign3dOptions& options, const TestTensor& x,
+                               const TestTensor& boxes, const TensorDesc& out) {
+  const auto plan = [=](const Descs& at, Implementation how) {
+    return RoiAlign3dPlan(at[0], at[1], on(how, options), at[2]);
+  };
+  return {plan, {x, boxes}, {out}};
+}
+
+inline Trial roi_align3d_backward_trial(const RoiAlign3dOptions& options,
+                                        const TestTensor& grad_output, const TestTensor& boxes,
+                                        const TensorDesc& grad_input, double reordering) {
+  const auto plan = [=](const Descs& at, Implementation how) {
+    return RoiAlign3dBackwardPlan(at[0], at[1], at[2], on(how, options));
+  };
+  return {plan, {grad_output, boxes}, {grad_input}, reordering};
 }
 
 }  // namespace poolkit::test

@@ -1,0 +1,12 @@
+#include "cpu/choose.h"
+#include "cpu/simd/target.h"
+#include "geometry/roi_problem.h"
+
+POOLKIT_SIMD_BEGIN
+
+template <>
+KernelChoice<RoiAlignRotatedProblem> choose(const RoiAlignRotatedProblem& /*problem*/) {
+  return {};
+}
+
+POOLKIT_SIMD_END
