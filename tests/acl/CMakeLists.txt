@@ -9,7 +9,7 @@ function(poolkit_add_c_program name)
 endfunction()
 
 find_package(Threads REQUIRED)
-file(GLOB sources CONFIGURE_DEPENDS *.c)
+file(GLOB sources CONFIGURE_DEPENDS *.c *.cc)
 poolkit_add_c_program(acl_test ${sources})
 target_link_libraries(acl_test PRIVATE Threads::Threads)
 if(NOT POOLKIT_SIMD_TARGETS)

@@ -119,12 +119,46 @@ TEST(programs_plan_a_repeatable_executor_before_they_have_addresses) {
   EXPECT_OK(aclDestroyAclOpExecutor(planned.executor));
 }
 
-TEST(programs_skip_acl_init_and_an_empty_workspace) {
-  const Planned nothing =
-      plan(dense(ACL_FLOAT, LIST(0, 1, 2, 4), NULL), dense(ACL_FLOAT, LIST(0, 1, 1, 2), NULL));
-  EXPECT(nothing.workspace_size == 0);
-  EXPECT_OK(aclnnMaxPool(NULL, 0, nothing.executor, NULL));
+static Planned plan_no_work(void) {
+  return plan(dense(ACL_FLOAT, LIST(0, 1, 2, 4), NULL), dense(ACL_FLOAT, LIST(0, 1, 1, 2), NULL));
+}
+
+TEST(programs_skip_acl_init_and_a_workspace_that_is_not_needed) {
+  EXPECT_OK(aclnnMaxPool(NULL, 0, plan_no_work().executor, NULL));
+  const Planned planned = plan_no_work();
+  EXPECT_OK(aclnnMaxPool(NULL, planned.workspace_size, planned.executor, NULL));
   EXPECT_OK(aclInit(NULL));  // It would be refused had anything called it before.
+}
+
+TEST(programs_skip_a_launch_whose_workspace_size_is_zero) {
+  const Planned planned = plan_no_work();
+  EXPECT(planned.workspace_size > 0);
+  EXPECT_OK(launch(aclnnMaxPool, planned));
+}
+
+TEST(programs_destroy_a_list_and_not_its_tensors) {
+  float y[2];
+  aclTensor* const self = create(2, 4, ACL_FORMAT_NCHW, ramp);
+  aclTensor* const out = create(1, 2, ACL_FORMAT_NCHW, y);
+  const aclTensor* tensors[] = {self, out, self};
+  const aclTensorList* const list = aclCreateTensorList(tensors, 3);
+  tensors[0] = tensors[1] = tensors[2] = NULL;
+  EXPECT_OK(launch(aclnnMaxPool, plan(self, out)));
+  EXPECT_VALUES(float, y, 6, 8);
+  EXPECT_OK(aclDestroyTensorList(list));
+  EXPECT_INVALID(aclDestroyTensor(self), "not destroyed");
+  EXPECT_INVALID(aclDestroyTensor(out), "not destroyed");
+  EXPECT_INVALID(aclDestroyTensorList(list), "not destroyed");
+}
+
+TEST(a_list_reports_a_tensor_that_was_destroyed_under_it_and_releases_the_rest) {
+  const aclTensor* const tensors[] = {create(1, 1, ACL_FORMAT_ND, NULL),
+                                      create(1, 1, ACL_FORMAT_ND, NULL)};
+  const aclTensorList* const list = aclCreateTensorList(tensors, 2);
+  EXPECT_OK(aclDestroyTensor(tensors[0]));
+  EXPECT_REFUSAL(aclCreateTensorList(tensors, 2), NULL, "a listed tensor is");
+  EXPECT_INVALID(aclDestroyTensorList(list), "list has lost 1 of its tensors");
+  EXPECT_INVALID(aclDestroyTensor(tensors[1]), "not destroyed");
 }
 
 TEST(a_failed_launch_writes_nothing_and_releases_a_one_shot_executor) {

@@ -18,7 +18,8 @@ diff /dev/null <(find "$prefix" -path "$root" -prune -o \
 echo "Each header stands alone, in C11 and in C++"
 mapfile -t headers < <(find "$root/include" -name '*.h')
 for index in "${!headers[@]}"; do
-  echo "#include \"${headers[index]#"$root/include/"}\"" >"$prefix/header_$index.c"
+  printf '#include "%s"\nint not_empty;\n' "${headers[index]#"$root/include/"}" \
+    >"$prefix/header_$index.c"
 done
 "$CC" -std=c11 "${strict[@]}" -Wstrict-prototypes -fsyntax-only "$prefix"/header_*.c
 "$CXX" -std=c++11 "${strict[@]}" -fsyntax-only -x c++ "$prefix"/header_*.c
@@ -30,9 +31,10 @@ diff <(grep -hv '^ *//' "${headers[@]}" | grep -oP '\bacl\w+(?=\()' | sort) \
 stock_flags=(-L"$root/lib64" -lascendcl -lnnopbase -lopapi)
 export LD_LIBRARY_PATH=$root/lib64
 
-echo "The C tests pass"
-"$CC" -std=c11 "${strict[@]}" "${flags[@]}" -pthread "$tests"/*.c "${stock_flags[@]}" \
-  -o "$prefix/tests"
+echo "The tests pass, as C11 and C++11"
+(cd "$prefix" && "$CC" -std=c11 "${strict[@]}" "${flags[@]}" -pthread -c "$tests"/*.c)
+"$CXX" -std=c++11 "${strict[@]}" "${flags[@]}" -pthread "$tests"/*.cc "$prefix"/*.o \
+  "${stock_flags[@]}" -o "$prefix/tests"
 "$prefix/tests"
 
 echo "The example links as C++ too"

@@ -94,7 +94,6 @@ TEST(a_short_workspace_is_refused) {
   p.out = dense(ACL_FLOAT, LIST(2, kChannels, 1, 2), y);
   EXPECT_OK(plan(&p, &planned));
   EXPECT_OK(aclSetAclOpExecutorRepeatable(planned.executor));
-  EXPECT(planned.workspace_size > 0);
   const Planned none = {0, planned.executor};
   const Planned one_byte_short = {planned.workspace_size - 1, planned.executor};
   EXPECT_INVALID(launch(aclnnRoiAlign, none), "the workspace size is 0, but must be at least");

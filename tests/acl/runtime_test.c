@@ -1,4 +1,5 @@
-// Initialisation, devices, contexts, streams, memory, and the making of arguments.
+// Initialisation, devices, contexts, streams, events, memory, and the making of arguments.
+#include "acl/acl_op.h"
 #include "support.h"
 
 #define EXPECT_BAD_PARAM(call, reason) EXPECT_REFUSAL(call, 100000, reason)
@@ -65,6 +66,25 @@ TEST(a_destroyed_stream_is_refused) {
   EXPECT_BAD_PARAM(aclrtCreateStream(NULL), "stream is null");
 }
 
+TEST(an_event_is_complete_until_it_is_destroyed) {
+  aclrtEvent event = NULL;
+  aclrtEventRecordedStatus status = ACL_EVENT_RECORDED_STATUS_NOT_READY;
+  EXPECT_OK(aclrtCreateEvent(&event));
+  EXPECT_OK(aclrtQueryEventStatus(event, &status));
+  EXPECT(status == ACL_EVENT_RECORDED_STATUS_COMPLETE);
+  EXPECT_OK(aclrtRecordEvent(event, NULL));
+  EXPECT_BAD_PARAM(aclrtRecordEvent(event, event), "stream is");
+  EXPECT_BAD_PARAM(aclrtStreamWaitEvent(event, event), "stream is");
+  EXPECT_BAD_PARAM(aclrtQueryEventStatus(event, NULL), "status is null");
+  EXPECT_OK(aclrtDestroyEvent(event));
+  EXPECT_BAD_PARAM(aclrtRecordEvent(event, NULL), "from aclrtCreateEvent");
+  EXPECT_BAD_PARAM(aclrtStreamWaitEvent(NULL, event), "from aclrtCreateEvent");
+  EXPECT_BAD_PARAM(aclrtSynchronizeEvent(event), "from aclrtCreateEvent");
+  EXPECT_BAD_PARAM(aclrtQueryEventStatus(event, &status), "from aclrtCreateEvent");
+  EXPECT_BAD_PARAM(aclrtDestroyEvent(event), "from aclrtCreateEvent");
+  EXPECT_BAD_PARAM(aclrtCreateEvent(NULL), "event is null");
+}
+
 TEST(bytes_travel_to_the_device_and_back) {
   void *device = NULL, *host = NULL;
   char text[4] = "abc";
@@ -105,6 +125,9 @@ TEST(a_failed_creation_gives_null_and_a_reason) {
                  "dims is null");
   EXPECT_REFUSAL(aclCreateTensor(&one, 1, ACL_FLOAT, NULL, 0, ACL_FORMAT_ND, NULL, 1, NULL), NULL,
                  "storageDims is null");
+  EXPECT_REFUSAL(aclCreateFloatArray(NULL, 2), NULL, "aclCreateFloatArray: values is null");
+  EXPECT_REFUSAL(aclCreateScalar(NULL, ACL_FLOAT), NULL, "value is null");
+  EXPECT_REFUSAL(aclCreateTensorList(NULL, 1), NULL, "tensors is null");
 }
 
 TEST(destroying_twice_is_refused_and_destroying_null_is_not) {
@@ -113,5 +136,27 @@ TEST(destroying_twice_is_refused_and_destroying_null_is_not) {
   EXPECT_INVALID(aclDestroyIntArray(values), "not destroyed");
   EXPECT_OK(aclDestroyIntArray(NULL));
   EXPECT_OK(aclDestroyTensor(NULL));
+  EXPECT_OK(aclDestroyTensorList(NULL));
   EXPECT_OK(aclDestroyAclOpExecutor(NULL));
+}
+
+TEST(scalars_and_float_arrays_are_destroyed_once) {
+  float value = 2;
+  const aclScalar* const scalar = aclCreateScalar(&value, ACL_FLOAT);
+  const aclFloatArray* const scales = aclCreateFloatArray(&value, 1);
+  EXPECT_OK(aclDestroyScalar(scalar));
+  EXPECT_OK(aclDestroyFloatArray(scales));
+  EXPECT_INVALID(aclDestroyScalar(scalar), "from aclCreateScalar");
+  EXPECT_INVALID(aclDestroyFloatArray(scales), "from aclCreateFloatArray");
+}
+
+TEST(the_getters_for_debug_printing_link_and_refuse) {
+  int64_t size = 7;
+  EXPECT_REFUSAL(aclGetDataBufferSizeV2(NULL), 0, "aclGetDataBufferSizeV2: ");
+  EXPECT_REFUSAL(aclGetDataBufferAddr(NULL), NULL, "aclGetDataBufferAddr: ");
+  EXPECT_REFUSAL(aclGetTensorDescType(NULL), ACL_DT_UNDEFINED, "aclGetTensorDescType: ");
+  EXPECT_REFUSAL(aclGetTensorDescFormat(NULL), ACL_FORMAT_UNDEFINED, "aclGetTensorDescFormat: ");
+  EXPECT_REFUSAL(aclGetTensorDescNumDims(NULL), 0, "aclGetTensorDescNumDims: ");
+  EXPECT_BAD_PARAM(aclGetTensorDescDimV2(NULL, 0, &size), "poolkit makes no");
+  EXPECT(size == 7);
 }

@@ -59,12 +59,16 @@ aclTensor* view(List dims, List strides, int64_t offset, int64_t storage_size, f
 
 aclnnStatus launch(Launcher* launcher, Planned planned) {
   void* workspace = NULL;
-  if (planned.workspace_size > 0) {
-    EXPECT_OK(aclrtMalloc(&workspace, planned.workspace_size, ACL_MEM_MALLOC_HUGE_FIRST));
-  }
+  EXPECT_OK(aclrtMalloc(&workspace, planned.workspace_size, ACL_MEM_MALLOC_HUGE_FIRST));
   const aclnnStatus status = launcher(workspace, planned.workspace_size, planned.executor, NULL);
   EXPECT_OK(aclrtFree(workspace));
   return status;
+}
+
+Planned latest;
+
+aclnnStatus launch_if_planned(Launcher* launcher, aclnnStatus planning) {
+  return planning == ACL_SUCCESS ? launch(launcher, latest) : planning;
 }
 
 static void run(void (*body)(void)) {

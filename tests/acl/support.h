@@ -4,6 +4,10 @@
 #include "acl/acl.h"
 #include "aclnn/aclnn_base.h"
 
+#ifdef __cplusplus
+extern "C" {
+#endif
+
 /// Defines a test, which main() runs in a process of its own: each starts with no aclInit behind
 /// it, and a leak checker judges each at its exit.
 #define TEST(name)                                                                     \
@@ -56,3 +60,14 @@ aclTensor* view(List dims, List strides, int64_t offset, int64_t storage_size, f
 
 /// Phase two on the default stream, with a workspace of exactly the size asked for.
 aclnnStatus launch(Launcher* launcher, Planned planned);
+
+/// Both phases of the operator `name`. The status is that of the first to fail.
+#define RUN(name, ...)    \
+  launch_if_planned(name, \
+                    name##GetWorkspaceSize(__VA_ARGS__, &latest.workspace_size, &latest.executor))
+extern Planned latest;
+aclnnStatus launch_if_planned(Launcher* launcher, aclnnStatus planning);
+
+#ifdef __cplusplus
+}
+#endif

@@ -1,16 +1,14 @@
 // Arbitrary calls of the aclnn entry points. That library has its own copy of the kernels, so each
 // call that it accepts is compared here with the native reference.
 #include <acl/acl.h>
-#include <aclnnop/aclnn_max_pool.h>
-#include <aclnnop/aclnn_max_pool3d_with_argmax.h>
-#include <aclnnop/aclnn_max_pool3d_with_argmax_backward.h>
-#include <aclnnop/aclnn_roi_align.h>
+#include <aclnnop/aclnn_all.h>
 
 #include <memory>
 #include <vector>
 
 #include "core/footprint.h"
 #include "fuzz/trial.h"
+#include "fuzz/windows.h"
 
 namespace poolkit::test {
 namespace {
@@ -28,7 +26,7 @@ std::shared_ptr<aclIntArray> array_of(const List& list) {
   return {aclCreateIntArray(list.data(), list.size()), aclDestroyIntArray};
 }
 
-// A view with no address yet. Now and then it claims to start past the end of its storage.
+// A view with no address yet. Now and then it has any format, or starts outside its storage.
 class AclTensor {
  public:
   AclTensor(Choices& choices, DType dtype, const Dims& shape) : desc(choices.tensor(dtype, shape)) {
@@ -40,9 +38,11 @@ class AclTensor {
     const int64_t offset = choices.rarely() && storage > 0
                                ? choices.pick({storage, int64_t{-1}, INT64_MAX, INT64_MIN})
                                : -bytes_.begin / width;
+    const aclFormat format = choices.rarely() ? static_cast<aclFormat>(choices.integer(-1, 48))
+                                              : choices.pick({ACL_FORMAT_ND, ACL_FORMAT_NCHW});
     handle_.reset(
         aclCreateTensor(desc.shape.begin(), desc.rank(), kTypes[static_cast<int>(desc.dtype)],
-                        desc.strides.begin(), offset, ACL_FORMAT_ND, &storage, 1, nullptr),
+                        desc.strides.begin(), offset, format, &storage, 1, nullptr),
         aclDestroyTensor);
   }
 
@@ -74,6 +74,9 @@ class Operator {
     return trial_.inputs.back();
   }
 
+  // A gradient's `self` needs no address.
+  void skip_input() { ++inputs_; }
+
   TestTensor result(const AclTensor& tensor) {
     void* const storage = tensor.storage_of(trial_.result(tensor.desc));
     require_success(aclSetOutputTensorAddr(executor_.get(), results_++, tensor, storage));
@@ -85,6 +88,18 @@ class Operator {
     require_success(function(workspace.bytes().data(), workspace_size_, executor_.get(), nullptr));
   }
 
+  // After the launch, for a plan that takes the same tensors in the same order.
+  void expect_results_of(const Plan& plan) const {
+    std::vector<const void*> addresses;
+    std::vector<TestTensor> expected;
+    for (const TestTensor& x : trial_.inputs) addresses.push_back(x.data());
+    for (const TestTensor& y : trial_.results)
+      addresses.push_back(expected.emplace_back(y.desc()).data());
+    plan.execute(addresses, Workspace(plan, {}));
+    for (size_t i = 0; i < expected.size(); ++i)
+      EXPECT_TRUE(same_values(trial_.results[i], expected[i]));
+  }
+
  private:
   Trial& trial_;
   uint64_t workspace_size_ = 0;
@@ -93,10 +108,32 @@ class Operator {
   size_t results_ = 0;
 };
 
+constexpr Implementation kReference = Implementation::kReference;
+
+// [C, spatial...] or [N, C, spatial...].
+Dims any_shape(Choices& choices, int rank, bool batched) {
+  List shape{choices.size(1, 20)};
+  if (batched) shape.insert(shape.begin(), choices.size(1, 2));
+  for (int axis = 1; axis <= rank; ++axis) shape.push_back(choices.size(1, axis == rank ? 18 : 4));
+  return Dims(shape);
+}
+
+// For a list that an operator has accepted.
+Dims per_axis(int rank, const List& list) {
+  return Dims(list.size() == 1 ? List(rank, list[0]) : list);
+}
+
+Dims resized(Dims shape, const List& sizes, int rank) {
+  for (int i = 1; i <= rank && !sizes.empty(); ++i) {
+    shape[shape.size() - i] = sizes[std::max<int64_t>(std::ssize(sizes) - i, 0)];
+  }
+  return shape;
+}
+
 // Most results are given the input's shape, which is right for odd windows with stride 1.
 struct KeepsShape {
   Choices& choices;
-  int64_t rank;
+  int rank;
   int64_t half = choices.integer(0, 2);
   List kernel = choices.sizes(choices.flag() ? rank : 1, 2 * half + 1, 2 * half + 1);
   List strides = choices.sizes(choices.flag() ? rank : 1, 1, 1);
@@ -107,8 +144,7 @@ struct KeepsShape {
 
 void call_max_pool(Trial& trial) {
   Choices& choices = trial.choices;
-  const Dims shape{choices.size(1, 2), choices.size(1, 20), choices.size(1, 6),
-                   choices.size(1, 20)};
+  const Dims shape = any_shape(choices, 2, choices.flag());
   const AclTensor self(choices, choices.pick({DType::kFloat32, DType::kFloat16}), shape);
   const AclTensor out(choices, self.desc.dtype, shape);
   const KeepsShape w{choices, 2};
@@ -117,60 +153,179 @@ void call_max_pool(Trial& trial) {
   Operator op(trial, aclnnMaxPoolGetWorkspaceSize, self, array_of(w.kernel).get(),
               array_of(w.strides).get(), attributes.auto_pad, array_of(w.pads).get(),
               array_of(w.dilations).get(), attributes.ceil_mode, out);
-  const TestTensor x = op.input(self);
-  const TestTensor actual = op.result(out);
+  op.input(self);
+  op.result(out);
   op.launch(aclnnMaxPool);
-
-  const auto plan = cann::plan_max_pool(self.desc, attributes);
-  const TestTensor expected(plan.output());
-  plan.run(x.data(), expected.data(), nullptr, Workspace(plan, {}));
-  EXPECT_TRUE(same_values(actual, expected));
+  op.expect_results_of(cann::plan_max_pool(self.desc, attributes, out.desc));
 }
 
-void call_max_pool3d(Trial& trial) {
+void call_max_pool_with_indices(Trial& trial) {
   Choices& choices = trial.choices;
-  const Dims shape{choices.size(1, 20), choices.size(1, 3), choices.size(1, 4),
-                   choices.size(1, 12)};
+  const KeepsShape w{choices, choices.pick({2, 3})};
+  const bool is_2d = w.rank == 2;
+  const Dims shape = any_shape(choices, w.rank, choices.flag());
   const AclTensor self(choices, choices.floating(), shape);
   const AclTensor pooled(choices, self.desc.dtype, shape);
-  const AclTensor indices(choices, DType::kInt32, shape);
-  const KeepsShape w{choices, 3};
+  const AclTensor indices(choices, choices.pick({DType::kInt32, DType::kInt64}), shape);
   const auto options = [&] {
-    return MaxPoolOptions{
-        .kernel_size = {w.kernel.front(), w.kernel[w.kernel.size() / 2], w.kernel.back()},
-        .stride = Dims(w.strides),
-        .pad_before = Dims(w.pads),
-        .dilation = Dims(w.dilations),
-        .ceil_mode = w.ceil_mode,
-        .indices = IndexKind::kPlane,
-        .implementation = Implementation::kReference};
+    return MaxPoolOptions{.kernel_size = per_axis(w.rank, w.kernel),
+                          .stride = Dims(w.strides),
+                          .pad_before = Dims(w.pads),
+                          .dilation = Dims(w.dilations),
+                          .ceil_mode = w.ceil_mode,
+                          .indices = IndexKind::kPlane,
+                          .implementation = kReference};
   };
   const std::array arrays{array_of(w.kernel), array_of(w.strides), array_of(w.pads),
                           array_of(w.dilations)};
   if (choices.flag()) {
-    Operator op(trial, aclnnMaxPool3dWithArgmaxGetWorkspaceSize, self, arrays[0].get(),
-                arrays[1].get(), arrays[2].get(), arrays[3].get(), w.ceil_mode, pooled, indices);
-    const TestTensor x = op.input(self);
-    const std::array actual{op.result(pooled), op.result(indices)};
-    op.launch(aclnnMaxPool3dWithArgmax);
-    const std::array expected{TestTensor(pooled.desc), TestTensor(indices.desc)};
-    max_pool(x, options(), expected[0], expected[1]);
-    EXPECT_TRUE(same_values(actual[0], expected[0]));
-    EXPECT_TRUE(same_values(actual[1], expected[1]));
-    return;
+    Operator op(trial,
+                is_2d ? aclnnMaxPool2dWithIndicesGetWorkspaceSize
+                      : aclnnMaxPool3dWithArgmaxGetWorkspaceSize,
+                self, arrays[0].get(), arrays[1].get(), arrays[2].get(), arrays[3].get(),
+                w.ceil_mode, pooled, indices);
+    op.input(self);
+    op.result(pooled);
+    op.result(indices);
+    op.launch(is_2d ? aclnnMaxPool2dWithIndices : aclnnMaxPool3dWithArgmax);
+    return op.expect_results_of(MaxPoolPlan(self.desc, options(), pooled.desc, indices.desc));
   }
   const AclTensor grad_input(choices, self.desc.dtype, shape);
-  Operator op(trial, aclnnMaxPool3dWithArgmaxBackwardGetWorkspaceSize, pooled, self, indices,
-              arrays[0].get(), arrays[1].get(), arrays[2].get(), arrays[3].get(), w.ceil_mode,
-              grad_input);
-  const TestTensor gradient = op.input(pooled);
-  op.input(self);
-  const TestTensor cells = op.input(indices, [&] { return choices.integer(-1, 2); });
-  const TestTensor actual = op.result(grad_input);
-  op.launch(aclnnMaxPool3dWithArgmaxBackward);
-  const TestTensor expected(grad_input.desc);
-  max_pool_backward(gradient, cells, options(), expected);
-  EXPECT_TRUE(same_values(actual, expected));
+  Operator op(trial,
+              is_2d ? aclnnMaxPool2dWithIndicesBackwardGetWorkspaceSize
+                    : aclnnMaxPool3dWithArgmaxBackwardGetWorkspaceSize,
+              pooled, self, indices, arrays[0].get(), arrays[1].get(), arrays[2].get(),
+              arrays[3].get(), w.ceil_mode, grad_input);
+  op.input(pooled);
+  op.skip_input();
+  op.input(indices, [&] { return choices.integer(-1, 2); });
+  op.result(grad_input);
+  op.launch(is_2d ? aclnnMaxPool2dWithIndicesBackward : aclnnMaxPool3dWithArgmaxBackward);
+  op.expect_results_of(MaxPoolBackwardPlan(pooled.desc, indices.desc, grad_input.desc, options()));
+}
+
+void call_avg_pool(Trial& trial) {
+  Choices& choices = trial.choices;
+  const KeepsShape w{choices, 2};
+  const Dims shape = any_shape(choices, 2, choices.flag());
+  const AclTensor self(choices, choices.floating(), shape);
+  const AclTensor pooled(choices, self.desc.dtype, shape);
+  const bool count_pad = choices.flag();
+  const int64_t divisor = choices.flag() ? choices.size(-2, 9) : 0;
+  const auto cube_math_type = static_cast<int8_t>(choices.flag());
+  const std::array arrays{array_of(w.kernel), array_of(w.strides), array_of(w.pads)};
+  const bool is_forward = choices.flag();
+  Operator op = is_forward ? Operator(trial, aclnnAvgPool2dGetWorkspaceSize, self, arrays[0].get(),
+                                      arrays[1].get(), arrays[2].get(), w.ceil_mode, count_pad,
+                                      divisor, cube_math_type, pooled)
+                           : Operator(trial, aclnnAvgPool2dBackwardGetWorkspaceSize, pooled, self,
+                                      arrays[0].get(), arrays[1].get(), arrays[2].get(),
+                                      w.ceil_mode, count_pad, divisor, cube_math_type, self);
+  AvgPoolOptions options{.kernel_size = per_axis(2, w.kernel),
+                         .stride = Dims(w.strides),
+                         .pad_before = Dims(w.pads),
+                         .ceil_mode = w.ceil_mode,
+                         .count_include_pad = count_pad,
+                         .implementation = kReference};
+  if (divisor != 0) options.divisor_override = divisor;
+  limit_taps(self.desc, pooled.desc, options.kernel_size);
+  op.input(is_forward ? self : pooled);
+  op.result(is_forward ? pooled : self);
+  op.launch(is_forward ? aclnnAvgPool2d : aclnnAvgPool2dBackward);
+  op.expect_results_of(is_forward ? Plan(AvgPoolPlan(self.desc, options, pooled.desc))
+                                  : AvgPoolBackwardPlan(pooled.desc, self.desc, options));
+}
+
+// The tensors on both sides of an adaptive operator.
+struct Bins {
+  // From `pooled`, which the operator has accepted.
+  AdaptivePoolOptions options(bool return_indices = false) const {
+    const int64_t* const end = pooled.desc.shape.end();
+    return {Dims(std::span(end - rank, end)), return_indices, kReference};
+  }
+
+  Choices& choices;
+  int rank;
+  List sizes = choices.sizes(choices.flag() ? rank : 1, 1, 5);
+  Dims shape = any_shape(choices, rank, choices.flag());
+  AclTensor whole{choices, choices.floating(), shape};
+  AclTensor pooled{choices, whole.desc.dtype, resized(shape, sizes, rank)};
+};
+
+void call_global_average(Trial& trial) {
+  Choices& choices = trial.choices;
+  const int rank = choices.pick({1, 2, 3});
+  const Bins b{choices, rank, {1}, any_shape(choices, rank, /*batched=*/true)};
+  Operator op(trial, aclnnGlobalAveragePoolGetWorkspaceSize, b.whole, b.pooled);
+  op.input(b.whole);
+  op.result(b.pooled);
+  op.launch(aclnnGlobalAveragePool);
+  op.expect_results_of(AdaptiveAvgPoolPlan(b.whole.desc, b.options(), b.pooled.desc));
+}
+
+void call_adaptive_average(Trial& trial) {
+  const Bins b{trial.choices, trial.choices.pick({2, 3})};
+  const bool is_2d = b.rank == 2;
+  if (trial.choices.flag()) {
+    Operator op(
+        trial,
+        is_2d ? aclnnAdaptiveAvgPool2dGetWorkspaceSize : aclnnAdaptiveAvgPool3dGetWorkspaceSize,
+        b.whole, array_of(b.sizes).get(), b.pooled);
+    op.input(b.whole);
+    op.result(b.pooled);
+    op.launch(is_2d ? aclnnAdaptiveAvgPool2d : aclnnAdaptiveAvgPool3d);
+    return op.expect_results_of(AdaptiveAvgPoolPlan(b.whole.desc, b.options(), b.pooled.desc));
+  }
+  Operator op(trial,
+              is_2d ? aclnnAdaptiveAvgPool2dBackwardGetWorkspaceSize
+                    : aclnnAdaptiveAvgPool3dBackwardGetWorkspaceSize,
+              b.pooled, b.whole, b.whole);
+  op.input(b.pooled);
+  op.result(b.whole);
+  op.launch(is_2d ? aclnnAdaptiveAvgPool2dBackward : aclnnAdaptiveAvgPool3dBackward);
+  op.expect_results_of(AdaptiveAvgPoolBackwardPlan(b.pooled.desc, b.whole.desc, b.options()));
+}
+
+void call_adaptive_maximum(Trial& trial) {
+  Choices& choices = trial.choices;
+  const Bins b{choices, 2};
+  const AclTensor indices(choices, DType::kInt64, b.pooled.desc.shape);
+  if (choices.flag()) {
+    Operator op(trial, aclnnAdaptiveMaxPool2dGetWorkspaceSize, b.whole, array_of(b.sizes).get(),
+                b.pooled, indices);
+    op.input(b.whole);
+    op.result(b.pooled);
+    op.result(indices);
+    op.launch(aclnnAdaptiveMaxPool2d);
+    return op.expect_results_of(
+        AdaptiveMaxPoolPlan(b.whole.desc, b.options(true), b.pooled.desc, indices.desc));
+  }
+  Operator op(trial, aclnnAdaptiveMaxPool2dBackwardGetWorkspaceSize, b.pooled, b.whole, indices,
+              b.whole);
+  op.input(b.pooled);
+  op.skip_input();
+  op.input(indices, [&] { return choices.integer(0, 3); });
+  op.result(b.whole);
+  op.launch(aclnnAdaptiveMaxPool2dBackward);
+  op.expect_results_of(
+      AdaptiveMaxPoolBackwardPlan(b.pooled.desc, indices.desc, b.whole.desc, b.options()));
+}
+
+void call_max_unpool(Trial& trial) {
+  Choices& choices = trial.choices;
+  const Bins b{choices, 2};
+  const AclTensor indices(choices, DType::kInt64, b.pooled.desc.shape);
+  const List size =
+      choices.rarely() ? choices.sizes(2, 1, 4) : List(b.shape.end() - 2, b.shape.end());
+  Operator op(trial, aclnnMaxUnpool2dGetWorkspaceSize, b.pooled, indices, array_of(size).get(),
+              b.whole);
+  op.input(b.pooled);
+  op.input(indices, [&] { return choices.integer(0, 3); });
+  op.result(b.whole);
+  op.launch(aclnnMaxUnpool2d);
+  const MaxUnpoolOptions options{
+      .kernel_size = {2, 2}, .output_size = per_axis(2, size), .implementation = kReference};
+  op.expect_results_of(MaxUnpoolPlan(b.pooled.desc, indices.desc, options, b.whole.desc));
 }
 
 void call_roi_align(Trial& trial) {
@@ -181,7 +336,7 @@ void call_roi_align(Trial& trial) {
       .output_size = {choices.size(1, 3), choices.size(1, 3)},
       .spatial_scale = static_cast<float>(choices.real(0.25, 2)),
       .sampling_ratio = choices.rarely() ? INT64_MAX : choices.integer(-1, 3),
-      .implementation = Implementation::kReference};
+      .implementation = kReference};
   const auto [height, width] = options.output_size;
   const AclTensor map(choices, choices.floating(), shape);
   const AclTensor boxes(choices, map.desc.dtype, {count, 4});
@@ -203,7 +358,9 @@ void call_roi_align(Trial& trial) {
 }  // namespace
 
 void call_aclnn(Trial& trial) {
-  trial.choices.pick({call_max_pool, call_max_pool3d, call_roi_align})(trial);
+  trial.choices.pick({call_max_pool, call_max_pool_with_indices, call_avg_pool, call_global_average,
+                      call_adaptive_average, call_adaptive_maximum, call_max_unpool,
+                      call_roi_align})(trial);
 }
 
 }  // namespace poolkit::test

@@ -5,6 +5,7 @@
 #include <cstdint>
 #include <vector>
 
+#include "poolkit/tensor.h"
 #include "status.h"
 
 struct aclTensor {
@@ -30,5 +31,10 @@ struct aclIntArray {
 namespace poolkit::acl {
 
 const std::vector<int64_t>& values_of(const char* name, const aclIntArray* array);
+Dims dims_of(const char* name, const aclIntArray* array);
+
+/// One entry for each of `axes` axes, from an array of that many or of one. The library counts the
+/// spatial axes by such a list.
+Dims per_axis(int axes, const char* name, const aclIntArray* array);
 
 }  // namespace poolkit::acl

@@ -22,6 +22,11 @@ struct Stream {
   static constexpr const char* kWhat = "a stream from aclrtCreateStream that is not destroyed";
 };
 
+struct Event {
+  static constexpr Statuses kStatuses = kRuntime;
+  static constexpr const char* kWhat = "an event from aclrtCreateEvent that is not destroyed";
+};
+
 std::atomic<bool> initialized{false};
 Context default_context;
 thread_local Context* current_context = &default_context;
@@ -35,6 +40,11 @@ void check_device(int32_t device) {
 void use_default_context(int32_t device) {
   check_device(device);
   current_context = &default_context;
+}
+
+void check_event_and_stream(aclrtEvent event, aclrtStream stream) {
+  Handles<Event>::get("event", event);
+  check_stream(kRuntime, stream);
 }
 
 }  // namespace
@@ -119,4 +129,34 @@ aclError aclrtSynchronizeStream(aclrtStream stream) {
 
 aclError aclrtDestroyStream(aclrtStream stream) {
   return guarded(__func__, [&] { Handles<Stream>::take("stream", stream); });
+}
+
+aclError aclrtCreateEvent(aclrtEvent* event) {
+  return guarded(__func__, [&] {
+    non_null(kRuntime, "event", event);
+    *event = Handles<Event>::add(std::make_unique<Event>());
+  });
+}
+
+aclError aclrtRecordEvent(aclrtEvent event, aclrtStream stream) {
+  return guarded(__func__, [&] { check_event_and_stream(event, stream); });
+}
+
+aclError aclrtStreamWaitEvent(aclrtStream stream, aclrtEvent event) {
+  return guarded(__func__, [&] { check_event_and_stream(event, stream); });
+}
+
+aclError aclrtSynchronizeEvent(aclrtEvent event) {
+  return guarded(__func__, [&] { Handles<Event>::get("event", event); });
+}
+
+aclError aclrtQueryEventStatus(aclrtEvent event, aclrtEventRecordedStatus* status) {
+  return guarded(__func__, [&] {
+    Handles<Event>::get("event", event);
+    *non_null(kRuntime, "status", status) = ACL_EVENT_RECORDED_STATUS_COMPLETE;
+  });
+}
+
+aclError aclrtDestroyEvent(aclrtEvent event) {
+  return guarded(__func__, [&] { Handles<Event>::take("event", event); });
 }

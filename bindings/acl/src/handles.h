@@ -5,7 +5,7 @@
 #include <cstdint>
 #include <memory>
 #include <mutex>
-#include <unordered_set>
+#include <unordered_map>
 
 #include "status.h"
 
@@ -20,13 +20,13 @@ class Handles {
   /// Hands the object over to the caller.
   static T* add(Owner object) {
     const std::lock_guard lock(table().mutex);
-    table().keys.insert(key(object.get()));
+    table().live.emplace(key(object.get()), object.get_deleter());
     return object.release();
   }
 
   static bool is_live(const void* handle) {
     const std::lock_guard lock(table().mutex);
-    return table().keys.contains(key(handle));
+    return table().live.contains(key(handle));
   }
 
   static T& get(const char* name, const void* handle) {
@@ -38,8 +38,9 @@ class Handles {
   static Owner take(const char* name, const void* handle) {
     non_null(T::kStatuses, name, handle);
     const std::lock_guard lock(table().mutex);
-    if (table().keys.erase(key(handle)) == 0) refuse_unknown(name, handle);
-    return Owner(object_at(handle));
+    const auto entry = table().live.extract(key(handle));
+    if (entry.empty()) refuse_unknown(name, handle);
+    return Owner(object_at(handle), entry.mapped());
   }
 
   /// Like free(), this accepts null.
@@ -50,7 +51,7 @@ class Handles {
  private:
   struct Table {
     std::mutex mutex;
-    std::unordered_set<uintptr_t> keys;
+    std::unordered_map<uintptr_t, Deleter> live;
   };
 
   // Never destroyed, since programs release handles from the destructors of their globals.

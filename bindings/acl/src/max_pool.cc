@@ -11,7 +11,7 @@ aclnnStatus aclnnMaxPoolGetWorkspaceSize(const aclTensor* self, const aclIntArra
                                          const aclIntArray* pads, const aclIntArray* dilations,
                                          const int64_t ceilMode, aclTensor* out,
                                          uint64_t* workspaceSize, aclOpExecutor** executor) {
-  return guarded(__func__, [&] {
+  return prepare(__func__, workspaceSize, executor, [&] {
     const Operand x("self", self);
     const Operand pooled("out", out);
     const cann::MaxPoolAttributes attributes{.kernel_shape = values_of("kernelShape", kernelShape),
@@ -20,15 +20,7 @@ aclnnStatus aclnnMaxPoolGetWorkspaceSize(const aclTensor* self, const aclIntArra
                                              .pads = values_of("pads", pads),
                                              .dilations = values_of("dilations", dilations),
                                              .ceil_mode = ceilMode};
-    const MaxPoolPlan plan = cann::plan_max_pool(x.desc(), attributes, pooled.desc());
-    const auto run = [plan](Operands inputs, Operands outputs, const RunContext& context) {
-      plan.run(inputs[0].data(), outputs[0].data(), nullptr, context);
-    };
-    hand_over({"aclnnMaxPool", plan, {x}, {pooled}, run}, workspaceSize, executor);
+    return Call{cann::plan_max_pool(x.desc(), attributes, pooled.desc()), {x}, {pooled}};
   });
 }
-
-aclnnStatus aclnnMaxPool(void* workspace, uint64_t workspaceSize, aclOpExecutor* executor,
-                         aclrtStream stream) {
-  return launch(__func__, workspace, workspaceSize, executor, stream);
-}
+POOLKIT_DEFINE_LAUNCH(aclnnMaxPool)

@@ -1,6 +1,7 @@
 // Device and host memory. Both are the host's, but each has its own free function, as on a card.
+#include <sys/mman.h>
+
 #include <algorithm>
-#include <cstdint>
 #include <cstdlib>
 #include <cstring>
 
@@ -14,8 +15,27 @@ namespace {
 
 constexpr size_t kAlignment = 64;
 
+// Programs take a card's whole memory at start and touch little of it. The heap refuses more than
+// the host has, so large blocks are only reserved. Small ones stay where sanitizers watch them.
+constexpr size_t kReservedFrom = size_t{256} << 20;
+
+void* acquire(size_t size) {
+  void* memory = nullptr;
+  if (size < kReservedFrom) {
+    return posix_memalign(&memory, kAlignment, std::max<size_t>(size, 1)) == 0 ? memory : nullptr;
+  }
+  memory = mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE,
+                -1, 0);
+  return memory != MAP_FAILED ? memory : nullptr;
+}
+
 struct Free {
-  void operator()(void* memory) const { std::free(memory); }
+  void operator()(void* memory) const {
+    if (size < kReservedFrom) return std::free(memory);
+    munmap(memory, size);
+  }
+
+  size_t size;
 };
 
 struct DeviceBlock {
@@ -34,11 +54,11 @@ using Blocks = Handles<Block, Free>;
 template <class Block>
 void allocate(const char* name, void** result, size_t size) {
   non_null(kRuntime, name, result);
-  void* memory = nullptr;
-  if (size > PTRDIFF_MAX || posix_memalign(&memory, kAlignment, std::max<size_t>(size, 1)) != 0) {
+  std::unique_ptr<Block, Free> block(static_cast<Block*>(acquire(size)), Free{size});
+  if (block == nullptr) {
     refuse(ACL_ERROR_RT_MEMORY_ALLOCATION, "size is ", size, ", and that much memory is not free");
   }
-  *result = Blocks<Block>::add(std::unique_ptr<Block, Free>(static_cast<Block*>(memory)));
+  *result = Blocks<Block>::add(std::move(block));
 }
 
 void check_enum(const char* name, int value, int last) {

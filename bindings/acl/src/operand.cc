@@ -84,6 +84,16 @@ Operand::Operand(const char* name, const aclTensor* tensor) : name_(name) {
   storage_ = given.storage;
 }
 
+Operand Operand::unread_self(const aclTensor* self, const Operand& grad_input) {
+  Operand x("self", self);
+  if (grad_input.desc_.dtype != x.desc_.dtype || grad_input.desc_.shape != x.desc_.shape) {
+    refuse(kAclnn.invalid, "gradInput is ", grad_input.desc_,
+           ", but must have the type and shape of self, ", x.desc_);
+  }
+  x.is_unread_ = true;
+  return x;
+}
+
 void* Operand::data() const {
   if (!has_elements(desc_)) return nullptr;
   if (storage_ == nullptr) {

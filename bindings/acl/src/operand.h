@@ -13,7 +13,11 @@ class Operand {
   /// Refuses what the library cannot express, and a view that leaves its storage.
   Operand(const char* name, const aclTensor* tensor);
 
+  /// The `self` of a gradient, which only confirms the type and shape of its `gradInput`.
+  static Operand unread_self(const aclTensor* self, const Operand& grad_input);
+
   const TensorDesc& desc() const { return desc_; }
+  bool is_unread() const { return is_unread_; }
 
   /// The address of element [0, ..., 0]. Refuses a tensor that has elements but no storage yet.
   void* data() const;
@@ -26,6 +30,7 @@ class Operand {
   TensorDesc desc_;
   int64_t offset_;
   void* storage_;
+  bool is_unread_ = false;
 };
 
 }  // namespace poolkit::acl

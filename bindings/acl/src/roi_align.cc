@@ -6,12 +6,25 @@
 using namespace poolkit;
 using namespace poolkit::acl;
 
+namespace {
+
+// The library takes a box and its image in one row.
+void run_on_joined_boxes(const Call& call, const RunContext& context) {
+  const Operand& corners = call.inputs[1];
+  const Operand& images = call.inputs[2];
+  const Tensor rows = join_boxes({corners.data(), corners.desc()}, {images.data(), images.desc()});
+  const void* const addresses[] = {call.inputs[0].data(), rows.data(), call.outputs[0].data()};
+  call.plan.execute(addresses, context);
+}
+
+}  // namespace
+
 aclnnStatus aclnnRoiAlignGetWorkspaceSize(const aclTensor* x, const aclTensor* boxes,
                                           const aclTensor* batchIndices, const char* mode,
                                           int64_t outputHeight, int64_t outputWidth,
                                           int64_t samplingRatio, float spatialScale, aclTensor* out,
                                           uint64_t* workspaceSize, aclOpExecutor** executor) {
-  return guarded(__func__, [&] {
+  return prepare(__func__, workspaceSize, executor, [&] {
     const Operand features("x", x);
     const Operand corners("boxes", boxes);
     const Operand images("batchIndices", batchIndices);
@@ -25,17 +38,7 @@ aclnnStatus aclnnRoiAlignGetWorkspaceSize(const aclTensor* x, const aclTensor* b
                                   .sampling_ratio = samplingRatio};
     const RoiAlignPlan plan(features.desc(), joined_boxes_desc(corners.desc(), images.desc()),
                             options, pooled.desc());
-    const auto run = [plan](Operands inputs, Operands outputs, const RunContext& context) {
-      const Tensor rows =
-          join_boxes({inputs[1].data(), inputs[1].desc()}, {inputs[2].data(), inputs[2].desc()});
-      plan.run(inputs[0].data(), rows.data(), outputs[0].data(), context);
-    };
-    hand_over({"aclnnRoiAlign", plan, {features, corners, images}, {pooled}, run}, workspaceSize,
-              executor);
+    return Call{plan, {features, corners, images}, {pooled}, run_on_joined_boxes};
   });
 }
-
-aclnnStatus aclnnRoiAlign(void* workspace, uint64_t workspaceSize, aclOpExecutor* executor,
-                          aclrtStream stream) {
-  return launch(__func__, workspace, workspaceSize, executor, stream);
-}
+POOLKIT_DEFINE_LAUNCH(aclnnRoiAlign)

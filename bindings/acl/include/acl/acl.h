@@ -31,6 +31,19 @@ aclError aclrtCreateStream(aclrtStream* stream);
 aclError aclrtSynchronizeStream(aclrtStream stream);
 aclError aclrtDestroyStream(aclrtStream stream);
 
+typedef enum aclrtEventRecordedStatus POOLKIT_ACL_ANY_INT {
+  ACL_EVENT_RECORDED_STATUS_NOT_READY = 0,
+  ACL_EVENT_RECORDED_STATUS_COMPLETE = 1,
+} aclrtEventRecordedStatus;
+
+/// No work is ever outstanding, so an event is always complete, recorded or not.
+aclError aclrtCreateEvent(aclrtEvent* event);
+aclError aclrtRecordEvent(aclrtEvent event, aclrtStream stream);
+aclError aclrtStreamWaitEvent(aclrtStream stream, aclrtEvent event);
+aclError aclrtSynchronizeEvent(aclrtEvent event);
+aclError aclrtQueryEventStatus(aclrtEvent event, aclrtEventRecordedStatus* status);
+aclError aclrtDestroyEvent(aclrtEvent event);
+
 /// Page sizes are left to the operating system, whatever the policy.
 typedef enum aclrtMemMallocPolicy POOLKIT_ACL_ANY_INT {
   ACL_MEM_MALLOC_HUGE_FIRST = 0,
@@ -45,7 +58,8 @@ typedef enum aclrtMemcpyKind POOLKIT_ACL_ANY_INT {
   ACL_MEMCPY_DEVICE_TO_DEVICE = 3,
 } aclrtMemcpyKind;
 
-/// Memory is uninitialised and aligned to 64 bytes. Freeing null does nothing.
+/// Memory is uninitialised and aligned to 64 bytes. A large block costs only the pages that are
+/// touched, so it may exceed the host's memory. Freeing null does nothing.
 aclError aclrtMalloc(void** devPtr, size_t size, aclrtMemMallocPolicy policy);
 aclError aclrtFree(void* devPtr);
 aclError aclrtMallocHost(void** hostPtr, size_t size);

@@ -16,9 +16,11 @@ extern "C" {
 typedef int32_t aclError;
 typedef void* aclrtStream;
 typedef void* aclrtContext;
+typedef void* aclrtEvent;
 
 enum {
   ACL_SUCCESS = 0,
+  ACL_ERROR_NONE = 0,
   ACL_ERROR_INVALID_PARAM = 100000,
   ACL_ERROR_REPEAT_INITIALIZE = 100002,
   ACL_ERROR_RT_INVALID_DEVICEID = 107001,
@@ -40,16 +42,23 @@ typedef enum aclDataType POOLKIT_ACL_ANY_INT {
   ACL_DOUBLE = 11,
   ACL_BOOL = 12,
   ACL_BF16 = 27,
+  ACL_UINT1 = 30,
 } aclDataType;
 
-/// The operators take the formats whose channels come before the spatial axes, and ND.
+/// The operators take ND, NCL, NCHW and NCDHW.
 typedef enum aclFormat POOLKIT_ACL_ANY_INT {
   ACL_FORMAT_UNDEFINED = -1,
   ACL_FORMAT_NCHW = 0,
   ACL_FORMAT_NHWC = 1,
   ACL_FORMAT_ND = 2,
+  ACL_FORMAT_NC1HWC0 = 3,
+  ACL_FORMAT_FRACTAL_Z = 4,
   ACL_FORMAT_NDHWC = 27,
+  ACL_FORMAT_FRACTAL_NZ = 29,
   ACL_FORMAT_NCDHW = 30,
+  ACL_FORMAT_NDC1HWC0 = 32,
+  ACL_FRACTAL_Z_3D = 33,
+  ACL_FORMAT_NC = 35,
   ACL_FORMAT_NCL = 47,
 } aclFormat;
 

@@ -1,4 +1,4 @@
-// What operators take and give: tensors, integer arrays and executors.
+// What operators take and give: tensors, arrays, scalars and executors.
 #pragma once
 
 #include <stdbool.h>
@@ -18,6 +18,9 @@ enum {
 
 typedef struct aclTensor aclTensor;
 typedef struct aclIntArray aclIntArray;
+typedef struct aclFloatArray aclFloatArray;
+typedef struct aclScalar aclScalar;
+typedef struct aclTensorList aclTensorList;
 
 /// An operator's plan and the addresses of its tensors. A launch releases it, even one that fails,
 /// unless it was made repeatable.
@@ -34,9 +37,19 @@ aclTensor* aclCreateTensor(const int64_t* dims, uint64_t rank, aclDataType dataT
 /// Copies `values`, which may be null if `size` is 0. Returns null on failure.
 aclIntArray* aclCreateIntArray(const int64_t* values, uint64_t size);
 
+/// No pooling operator takes these three, but programs make them in code that all their operators
+/// share. What is passed may be freed at once. Each returns null on failure.
+aclFloatArray* aclCreateFloatArray(const float* values, uint64_t size);
+aclScalar* aclCreateScalar(void* value, aclDataType dataType);
+/// The list owns the tensors: destroying it destroys them.
+aclTensorList* aclCreateTensorList(const aclTensor* const* tensors, uint64_t size);
+
 /// Destroying null does nothing.
 aclnnStatus aclDestroyTensor(const aclTensor* tensor);
 aclnnStatus aclDestroyIntArray(const aclIntArray* array);
+aclnnStatus aclDestroyFloatArray(const aclFloatArray* array);
+aclnnStatus aclDestroyScalar(const aclScalar* scalar);
+aclnnStatus aclDestroyTensorList(const aclTensorList* list);
 aclnnStatus aclDestroyAclOpExecutor(const aclOpExecutor* executor);
 
 /// Lets the executor be launched any number of times. The caller then destroys it.

@@ -1,3 +1,5 @@
+#include "aclnnop/aclnn_max_pool2d_with_indices.h"
+#include "aclnnop/aclnn_max_pool2d_with_indices_backward.h"
 #include "aclnnop/level2/aclnn_max_pool3d_with_argmax.h"
 #include "aclnnop/level2/aclnn_max_pool3d_with_argmax_backward.h"
 #include "support.h"
@@ -8,20 +10,14 @@ typedef struct {
 } Attributes;
 
 static aclnnStatus forward(aclTensor* self, Attributes a, aclTensor* out, aclTensor* indices) {
-  Planned planned;
-  const aclnnStatus status = aclnnMaxPool3dWithArgmaxGetWorkspaceSize(
-      self, array(a.kernel), array(a.stride), array(a.padding), array(a.dilation), a.ceil_mode, out,
-      indices, &planned.workspace_size, &planned.executor);
-  return status == ACL_SUCCESS ? launch(aclnnMaxPool3dWithArgmax, planned) : status;
+  return RUN(aclnnMaxPool3dWithArgmax, self, array(a.kernel), array(a.stride), array(a.padding),
+             array(a.dilation), a.ceil_mode, out, indices);
 }
 
 static aclnnStatus backward(aclTensor* grad_output, aclTensor* self, aclTensor* indices,
                             Attributes a, aclTensor* grad_input) {
-  Planned planned;
-  const aclnnStatus status = aclnnMaxPool3dWithArgmaxBackwardGetWorkspaceSize(
-      grad_output, self, indices, array(a.kernel), array(a.stride), array(a.padding),
-      array(a.dilation), a.ceil_mode, grad_input, &planned.workspace_size, &planned.executor);
-  return status == ACL_SUCCESS ? launch(aclnnMaxPool3dWithArgmaxBackward, planned) : status;
+  return RUN(aclnnMaxPool3dWithArgmaxBackward, grad_output, self, indices, array(a.kernel),
+             array(a.stride), array(a.padding), array(a.dilation), a.ceil_mode, grad_input);
 }
 
 TEST(indices_count_within_a_channel_and_overlapping_gradients_add) {
@@ -82,4 +78,23 @@ TEST(max_pool3d_refusals_write_nothing) {
   EXPECT_INVALID(backward(out, self, indices, a, self), "is 8, but must be from -1 to 7");
   EXPECT_VALUES(float, x, 0, 0, 0, 0, 0, 0, 0, 0);
   EXPECT_VALUES(float, y, 7);
+}
+
+TEST(two_axes_have_indices_and_a_gradient_too) {
+  // Rank 4 is a batch here, where the 3-D operator would see one channel.
+  float x[12] = {1, 9, 3, 4, 2, 5, 6, 0, 0, 0, 0, 7}, y[4], grad_y[4] = {1, 2, 4, 8}, grad_x[12];
+  int64_t argmax[4];
+  const List in = LIST(2, 1, 2, 3), out = LIST(2, 1, 1, 2);
+  aclTensor* const self = dense(ACL_FLOAT, in, x);
+  aclTensor* const indices = dense(ACL_INT64, out, argmax);
+  EXPECT_OK(RUN(aclnnMaxPool2dWithIndices, self, ARRAY(2), array(EMPTY), ARRAY(0), ARRAY(1), true,
+                dense(ACL_FLOAT, out, y), indices));
+  EXPECT_VALUES(float, y, 9, 5, 6, 7);
+  EXPECT_VALUES(int64_t, argmax, 1, 5, 0, 5);
+  EXPECT_OK(RUN(aclnnMaxPool2dWithIndicesBackward, dense(ACL_FLOAT, out, grad_y), self, indices,
+                ARRAY(2), array(EMPTY), ARRAY(0), ARRAY(1), true, dense(ACL_FLOAT, in, grad_x)));
+  EXPECT_VALUES(float, grad_x, 0, 1, 0, 0, 0, 2, 4, 0, 0, 0, 0, 8);
+  EXPECT_INVALID(RUN(aclnnMaxPool2dWithIndices, self, ARRAY(2, 2, 2), ARRAY(1), ARRAY(0), ARRAY(1),
+                     true, dense(ACL_FLOAT, out, y), indices),
+                 "kernelSize is [2, 2, 2], but must have 1 or 2 entries");
 }

@@ -1,4 +1,0 @@
-// The other path by which programs include this operator.
-#pragma once
-
-#include "aclnnop/aclnn_max_pool3d_with_argmax.h"
