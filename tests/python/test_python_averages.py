@@ -12,11 +12,6 @@ import poolkit
 UNCOUNTED = {"count_include_pad": False}
 
 
-@pytest.fixture(params=[poolkit, poolkit.reference], ids=["tuned", "reference"])
-def ops(request):
-    return request.param
-
-
 def ramp(*spatial):
     return np.arange(1, np.prod(spatial) + 1, dtype=np.float32).reshape(1, *spatial)
 

@@ -10,11 +10,6 @@ import poolkit
 FLOATS = [np.float32, np.float16, ml_dtypes.bfloat16, np.float64]
 
 
-@pytest.fixture(params=[poolkit, poolkit.reference], ids=["tuned", "reference"])
-def ops(request):
-    return request.param
-
-
 def ramp(*spatial, dtype=np.float32):
     return np.arange(1, np.prod(spatial) + 1).astype(dtype).reshape(1, 1, *spatial)
 

@@ -58,6 +58,13 @@ from poolkit._roi import (
     roi_pool,
     roi_pool_backward,
 )
+from poolkit._roi3d import roi_align3d, roi_align3d_backward
+from poolkit._roi_rotated import (
+    multilevel_roi_align_rotated,
+    multilevel_roi_align_rotated_backward,
+    roi_align_rotated,
+    roi_align_rotated_backward,
+)
 from poolkit._settings import (
     get_num_threads,
     has_cuda,
@@ -125,9 +132,15 @@ __all__ = [
     "max_unpool3d_backward",
     "multilevel_roi_align",
     "multilevel_roi_align_backward",
+    "multilevel_roi_align_rotated",
+    "multilevel_roi_align_rotated_backward",
     "reference",
     "roi_align",
+    "roi_align3d",
+    "roi_align3d_backward",
     "roi_align_backward",
+    "roi_align_rotated",
+    "roi_align_rotated_backward",
     "roi_pool",
     "roi_pool_backward",
     "set_num_threads",

@@ -12,6 +12,8 @@ T = TypeVar("T")
 Ints: TypeAlias = int | Sequence[int]
 #: The same, where None keeps an axis as it is.
 OutputSize: TypeAlias = int | Sequence[int | None] | None
+#: One number for all axes, or one for each.
+Reals: TypeAlias = float | Sequence[float]
 
 
 def integer(name: str, value: Any, bits: int = 64) -> int:

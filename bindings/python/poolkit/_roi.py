@@ -3,45 +3,25 @@
 from collections.abc import Sequence
 from typing import Any, Literal, TypeAlias
 
-import numpy as np
-
 from poolkit import _native
-from poolkit._arguments import Ints, choice, each, flag, integer, integers, per_axis, real
+from poolkit._arguments import Ints, Reals, choice, each, flag, integer, per_axis, real
 from poolkit._arrays import borrow, borrow_boxes
-from poolkit._call import (
-    Array,
-    Call,
-    bins_of,
-    borrow_gradient,
-    borrow_out,
-    gradient_call,
-    operator,
-    planar_gradient,
+from poolkit._call import Array, Call, bins_of, borrow_out, gradient_call, operator, planar_gradient
+from poolkit._region_calls import (
+    level_rule,
+    map_call,
+    map_gradient_call,
+    pyramid_call,
+    pyramid_gradient_call,
+    sampling_options,
 )
-from poolkit._operand import Operand
 
 Mode: TypeAlias = Literal["avg", "max", "max_corner"]
-Scale: TypeAlias = float | Sequence[float]
 _Sampling: TypeAlias = tuple[int, bool, _native.RoiAlignMode]
 
 
-def _borrow_levels(levels: Any) -> Operand | None:
-    if isinstance(levels, list | tuple):
-        levels = np.array(integers("levels", levels), np.int64)
-    return None if levels is None else borrow("levels", levels)
-
-
-def _list_of_arrays(name: str, arrays: Any) -> Sequence[Any]:
-    if not isinstance(arrays, list | tuple):
-        raise TypeError(
-            f"{name} is of type {type(arrays).__name__}, but must be a list of arrays, one a level"
-        )
-    return arrays
-
-
 def _sampling(ratio: int, aligned: bool, mode: Mode) -> _Sampling:
-    modes = _native.RoiAlignMode.__members__
-    return integer("sampling_ratio", ratio), flag("aligned", aligned), choice("mode", mode, modes)
+    return *sampling_options(ratio, aligned), choice("mode", mode, _native.RoiAlignMode.__members__)
 
 
 def _align_options(size: Ints, scale: float, sampling: _Sampling) -> _native.RoiAlign:
@@ -53,12 +33,11 @@ def _pyramid_options(
     size: Ints, scales: Sequence[float], sampling: _Sampling, side: float, level: int
 ) -> _native.MultilevelRoiAlign:
     height, width = per_axis("output_size", size, 2, integer)
-    scales = each("spatial_scales", scales, real)
-    rule = real("canonical_size", side), integer("canonical_level", level)
+    scales, rule = each("spatial_scales", scales, real), level_rule(side, level)
     return _native.MultilevelRoiAlign(height, width, scales, *sampling, *rule)
 
 
-def _pool_options(size: Ints, scale: Scale, indices: bool) -> _native.RoiPool:
+def _pool_options(size: Ints, scale: Reals, indices: bool) -> _native.RoiPool:
     height, width = per_axis("output_size", size, 2, integer)
     scale_y, scale_x = per_axis("spatial_scale", scale, 2, real)
     return _native.RoiPool(height, width, scale_y, scale_x, indices)
@@ -95,7 +74,7 @@ def roi_align(
     """
     sampling = _sampling(sampling_ratio, aligned, mode)
     options = _align_options(output_size, spatial_scale, sampling)
-    return Call(options.plan, [borrow("x", x), borrow_boxes("boxes", boxes, x)], borrow_out(out))
+    return map_call(options.plan, x, boxes, out, columns=5)
 
 
 @operator
@@ -117,9 +96,7 @@ def roi_align_backward(
     gradient = borrow("grad_output", grad_output)
     sampling = _sampling(sampling_ratio, aligned, "avg")
     options = _align_options(bins_of(gradient), spatial_scale, sampling)
-    result = planar_gradient("input_shape", input_shape, gradient)
-    inputs = [gradient, borrow_boxes("boxes", boxes, grad_output)]
-    return gradient_call(options.plan_backward, inputs, result, out)
+    return map_gradient_call(options.plan_backward, gradient, boxes, input_shape, out, columns=5)
 
 
 @operator
@@ -152,9 +129,7 @@ def multilevel_roi_align(
     options = _pyramid_options(
         output_size, spatial_scales, sampling, canonical_size, canonical_level
     )
-    maps = each("features", _list_of_arrays("features", features), borrow)
-    inputs = [borrow_boxes("boxes", boxes, *features[:1]), _borrow_levels(levels), *maps]
-    return Call(options.plan, inputs, borrow_out(out), like=2)
+    return pyramid_call(options.plan, features, boxes, levels, out, columns=5)
 
 
 @operator
@@ -178,17 +153,10 @@ def multilevel_roi_align_backward(
     """
     gradient = borrow("grad_output", grad_output)
     sampling = _sampling(sampling_ratio, aligned, "avg")
-    options = _pyramid_options(
+    planner = _pyramid_options(
         bins_of(gradient), spatial_scales, sampling, canonical_size, canonical_level
-    )
-    results = each(
-        "input_shapes", input_shapes, lambda name, shape: planar_gradient(name, shape, gradient)
-    )
-    if out is not None and len(_list_of_arrays("out", out)) != len(results):
-        raise ValueError(f"out has {len(out)} arrays, but must have one a level, {len(results)}")
-    given = [borrow_gradient(f"out[{i}]", array, results[i]) for i, array in enumerate(out or ())]
-    inputs = [gradient, borrow_boxes("boxes", boxes, grad_output), _borrow_levels(levels)]
-    return Call(options.plan_backward, inputs, given, results, pack=list)
+    ).plan_backward
+    return pyramid_gradient_call(planner, gradient, boxes, levels, input_shapes, out, columns=5)
 
 
 @operator
@@ -196,7 +164,7 @@ def roi_pool(
     x: Array,
     boxes: Any,
     output_size: Ints,
-    spatial_scale: Scale = 1.0,
+    spatial_scale: Reals = 1.0,
     *,
     return_indices: bool = False,
     out: Array | tuple[Array, Array] | None = None,
@@ -225,7 +193,7 @@ def roi_pool_backward(
     boxes: Any,
     indices: Any,
     input_shape: Sequence[int],
-    spatial_scale: Scale = 1.0,
+    spatial_scale: Reals = 1.0,
     *,
     out: Array | None = None,
 ) -> Call[Array]:

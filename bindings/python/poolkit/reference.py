@@ -3,7 +3,7 @@
 The functions take the same arguments as those in poolkit itself.
 """
 
-from poolkit import _adaptive_pool, _avg_pool, _max_pool, _max_unpool, _roi
+from poolkit import _adaptive_pool, _avg_pool, _max_pool, _max_unpool, _roi, _roi3d, _roi_rotated
 from poolkit._call import on_reference
 
 __all__ = [
@@ -40,8 +40,14 @@ __all__ = [
     "max_unpool3d_backward",
     "multilevel_roi_align",
     "multilevel_roi_align_backward",
+    "multilevel_roi_align_rotated",
+    "multilevel_roi_align_rotated_backward",
     "roi_align",
+    "roi_align3d",
+    "roi_align3d_backward",
     "roi_align_backward",
+    "roi_align_rotated",
+    "roi_align_rotated_backward",
     "roi_pool",
     "roi_pool_backward",
 ]
@@ -79,7 +85,15 @@ max_unpool3d = on_reference(_max_unpool.max_unpool3d)
 max_unpool3d_backward = on_reference(_max_unpool.max_unpool3d_backward)
 multilevel_roi_align = on_reference(_roi.multilevel_roi_align)
 multilevel_roi_align_backward = on_reference(_roi.multilevel_roi_align_backward)
+multilevel_roi_align_rotated = on_reference(_roi_rotated.multilevel_roi_align_rotated)
+multilevel_roi_align_rotated_backward = on_reference(
+    _roi_rotated.multilevel_roi_align_rotated_backward
+)
 roi_align = on_reference(_roi.roi_align)
+roi_align3d = on_reference(_roi3d.roi_align3d)
+roi_align3d_backward = on_reference(_roi3d.roi_align3d_backward)
 roi_align_backward = on_reference(_roi.roi_align_backward)
+roi_align_rotated = on_reference(_roi_rotated.roi_align_rotated)
+roi_align_rotated_backward = on_reference(_roi_rotated.roi_align_rotated_backward)
 roi_pool = on_reference(_roi.roi_pool)
 roi_pool_backward = on_reference(_roi.roi_pool_backward)
