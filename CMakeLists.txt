@@ -1,25 +1,35 @@
 cmake_minimum_required(VERSION 3.24)
 
-# The only place that holds the version: pyproject.toml reads it from this line.
-project(poolkit VERSION 0.1.0 LANGUAGES CXX
-        DESCRIPTION "Fast, bit-exact pooling operators")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS include/poolkit/version.h)
+file(STRINGS include/poolkit/version.h version REGEX "^#define POOLKIT_VERSION_")
+list(TRANSFORM version REPLACE ".* " "")
+list(JOIN version . version)
+project(poolkit VERSION ${version} LANGUAGES CXX DESCRIPTION "Fast, bit-exact pooling operators")
 
 if(PROJECT_IS_TOP_LEVEL)
+  option(BUILD_SHARED_LIBS "Build libpoolkit as a shared library" OFF)
   option(BUILD_TESTING "Build the tests and the examples" ON)
-  if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
-    set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
-  endif()
 endif()
-option(BUILD_SHARED_LIBS "Build libpoolkit as a shared library" OFF)
 option(POOLKIT_ACL "Build the aclnn-compatible C interface" ${PROJECT_IS_TOP_LEVEL})
 option(POOLKIT_BENCHMARKS "Build the benchmarks" OFF)
 option(POOLKIT_CUDA "Build the CUDA kernels" OFF)
 option(POOLKIT_CUDA_EMULATION "Test the CUDA kernels on the host; needs no toolkit" OFF)
+option(POOLKIT_INSTALL "Install what other programs need to build with poolkit"
+       ${PROJECT_IS_TOP_LEVEL})
 option(POOLKIT_ONNXRUNTIME "Build the ONNX Runtime plug-in if its headers are found"
        ${PROJECT_IS_TOP_LEVEL})
+option(POOLKIT_OPENMP "Give the default executor the threads of OpenMP" ON)
 option(POOLKIT_PYTHON "Build the Python module" OFF)
 option(POOLKIT_TSAN "Instrument the code that runs on threads for ThreadSanitizer" OFF)
 option(POOLKIT_WERROR "Treat warnings as errors" OFF)
+
+if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
+  if(PROJECT_IS_TOP_LEVEL)
+    set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+  else()  # The build type is the parent's to set. Its own flags come last, and so win.
+    string(PREPEND CMAKE_CXX_FLAGS "${CMAKE_CXX_FLAGS_RELEASE} ")
+  endif()
+endif()
 
 list(APPEND CMAKE_MODULE_PATH ${PROJECT_SOURCE_DIR}/cmake)
 include(GNUInstallDirs)
@@ -36,7 +46,11 @@ if(POOLKIT_CUDA)
   include(Cuda)
   add_subdirectory(src/cuda)
 endif()
-include(Install)
+if(POOLKIT_INSTALL)
+  include(Install)
+elseif(BUILD_SHARED_LIBS)  # The parent's programs need it to run.
+  install(TARGETS poolkit LIBRARY NAMELINK_SKIP)
+endif()
 if(POOLKIT_PYTHON)
   add_subdirectory(bindings/python)
 endif()

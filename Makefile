@@ -155,7 +155,7 @@ packages:
 	  python3-dev python3-venv
 
 full-packages: packages
-	@scripts/install-packages.sh git clang-format clang-tidy-22 shellcheck
+	@scripts/install-packages.sh git clang-format clang-tidy-22 pkgconf shellcheck
 
 clang-packages: packages
 	@scripts/install-packages.sh clang libomp-dev libclang-rt-dev

@@ -6,7 +6,9 @@ function(poolkit_compile_options target)
     CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON POSITION_INDEPENDENT_CODE ON)
   set(options
     -Wall -Wextra -Wshadow -Wconversion -Wno-sign-conversion
-    -Wno-missing-field-initializers  # Option structs are meant to be named in part.
+    -Wno-missing-field-initializers  # Problems are meant to be named in part.
+    -fexceptions  # A parent project may have turned them off.
+    -ffunction-sections -fdata-sections  # For a program that links with --gc-sections.
     # The order of floating-point operations is part of each operator's definition.
     -ffp-contract=off -fno-fast-math)
   if(POOLKIT_WERROR)

@@ -38,6 +38,9 @@ endif()
 
 install(TARGETS poolkit_acl EXPORT poolkit-targets
         LIBRARY DESTINATION poolkit-acl/lib64 COMPONENT acl)
+if(NOT POOLKIT_INSTALL)  # A parent's programs need only the library.
+  return()
+endif()
 install(DIRECTORY ${written} ${generated} DESTINATION poolkit-acl COMPONENT acl)
 foreach(name ascendcl nnopbase opapi)
   set(link ${CMAKE_CURRENT_BINARY_DIR}/lib${name}${CMAKE_SHARED_LIBRARY_SUFFIX})

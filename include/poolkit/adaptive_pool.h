@@ -16,7 +16,7 @@ inline constexpr int64_t kKeepAxis = INT64_MIN;
 
 struct AdaptivePoolOptions {
   /// One entry for each of one to three spatial axes. All ones is global pooling.
-  Dims output_size;
+  Dims output_size{};
   /// For maxima. An index counts within its channel's plane.
   bool return_indices = false;
   Implementation implementation = Implementation::kTuned;
@@ -24,8 +24,11 @@ struct AdaptivePoolOptions {
 
 class POOLKIT_API AdaptiveAvgPoolPlan : public Plan {
  public:
+  AdaptiveAvgPoolPlan() = default;
   AdaptiveAvgPoolPlan(const TensorDesc& x, const AdaptivePoolOptions& options,
                       const std::optional<TensorDesc>& out = {});
+  Status init(const TensorDesc& x, const AdaptivePoolOptions& options,
+              const std::optional<TensorDesc>& out = {});
 
   void run(const void* x, void* out, const RunContext& context) const;
 };
@@ -33,18 +36,25 @@ class POOLKIT_API AdaptiveAvgPoolPlan : public Plan {
 /// `grad_input` has the shape of x and is written whole.
 class POOLKIT_API AdaptiveAvgPoolBackwardPlan : public Plan {
  public:
+  AdaptiveAvgPoolBackwardPlan() = default;
   AdaptiveAvgPoolBackwardPlan(const TensorDesc& grad_output, const TensorDesc& grad_input,
                               const AdaptivePoolOptions& options);
+  Status init(const TensorDesc& grad_output, const TensorDesc& grad_input,
+              const AdaptivePoolOptions& options);
 
   void run(const void* grad_output, void* grad_input, const RunContext& context) const;
 };
 
 class POOLKIT_API AdaptiveMaxPoolPlan : public Plan {
  public:
+  AdaptiveMaxPoolPlan() = default;
   /// `indices` is int64 in the output's layout by default, and may be int32 if the plane fits.
   AdaptiveMaxPoolPlan(const TensorDesc& x, const AdaptivePoolOptions& options,
                       const std::optional<TensorDesc>& out = {},
                       const std::optional<TensorDesc>& indices = {});
+  Status init(const TensorDesc& x, const AdaptivePoolOptions& options,
+              const std::optional<TensorDesc>& out = {},
+              const std::optional<TensorDesc>& indices = {});
 
   /// Empty unless options.return_indices is set.
   std::optional<TensorDesc> indices() const;
@@ -56,8 +66,11 @@ class POOLKIT_API AdaptiveMaxPoolPlan : public Plan {
 /// Takes the indices of the forward pass. `grad_input` has the shape of x and is written whole.
 class POOLKIT_API AdaptiveMaxPoolBackwardPlan : public Plan {
  public:
+  AdaptiveMaxPoolBackwardPlan() = default;
   AdaptiveMaxPoolBackwardPlan(const TensorDesc& grad_output, const TensorDesc& indices,
                               const TensorDesc& grad_input, const AdaptivePoolOptions& options);
+  Status init(const TensorDesc& grad_output, const TensorDesc& indices,
+              const TensorDesc& grad_input, const AdaptivePoolOptions& options);
 
   void run(const void* grad_output, const void* indices, void* grad_input,
            const RunContext& context) const;

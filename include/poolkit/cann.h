@@ -40,11 +40,11 @@ POOLKIT_API RoiAlignPlan plan_roi_align(const TensorDesc& x, const TensorDesc& b
                                         const std::optional<TensorDesc>& y = {});
 
 struct MaxPoolAttributes {
-  std::vector<int64_t> kernel_shape;  ///< 1 or 2 entries.
-  std::vector<int64_t> strides;       ///< 0, 1 or 2 entries; none means 1.
-  int64_t auto_pad = 0;               ///< Must be 0.
-  std::vector<int64_t> pads;          ///< 0, 1, 2 or 4 entries; four are top, left, bottom, right.
-  std::vector<int64_t> dilations;     ///< 0, 1, 2 or 4 entries, all 1.
+  std::vector<int64_t> kernel_shape{};  ///< 1 or 2 entries.
+  std::vector<int64_t> strides{};       ///< 0, 1 or 2 entries; none means 1.
+  int64_t auto_pad = 0;                 ///< Must be 0.
+  std::vector<int64_t> pads{};       ///< 0, 1, 2 or 4 entries; four are top, left, bottom, right.
+  std::vector<int64_t> dilations{};  ///< 0, 1, 2 or 4 entries, all 1.
   int64_t ceil_mode = 0;
 };
 
@@ -53,10 +53,10 @@ POOLKIT_API MaxPoolPlan plan_max_pool(const TensorDesc& self, const MaxPoolAttri
                                       const std::optional<TensorDesc>& out = {});
 
 struct MaxPool3dGradAttributes {
-  std::vector<int64_t> ksize;    ///< 5 entries in the order of data_format, with 1 for N and C.
-  std::vector<int64_t> strides;  ///< Likewise.
-  std::string padding = "SAME";  ///< "SAME", "VALID" or "CALCULATED".
-  std::vector<int64_t> pads;     ///< With "CALCULATED": front and back of D, of H and of W.
+  std::vector<int64_t> ksize{};    ///< 5 entries in the order of data_format, with 1 for N and C.
+  std::vector<int64_t> strides{};  ///< Likewise.
+  std::string padding = "SAME";    ///< "SAME", "VALID" or "CALCULATED".
+  std::vector<int64_t> pads{};     ///< With "CALCULATED": front and back of D, of H and of W.
   std::string data_format = "NCDHW";  ///< "NCDHW" or "NDHWC".
 };
 

@@ -1,8 +1,10 @@
-// The one exception type of the library. A call that refuses its input has written nothing.
+// How a call refuses its input, having written nothing: it throws Error, or returns a Status.
 #pragma once
 
+#include <optional>
 #include <stdexcept>
 #include <string>
+#include <utility>
 
 #include "poolkit/export.h"
 
@@ -24,6 +26,23 @@ class POOLKIT_API Error : public std::runtime_error {
 
  private:
   ErrorCode code_;
+};
+
+/// What init() and try_execute() return in place of throwing, for programs without exceptions.
+class [[nodiscard]] Status {
+ public:
+  Status() = default;
+  Status(ErrorCode code, std::string message) : code_(code), message_(std::move(message)) {}
+
+  bool ok() const noexcept { return !code_; }
+  /// Empty if ok().
+  std::optional<ErrorCode> code() const noexcept { return code_; }
+  /// What Error::what() would have been.
+  const std::string& message() const noexcept { return message_; }
+
+ private:
+  std::optional<ErrorCode> code_;
+  std::string message_;
 };
 
 }  // namespace poolkit

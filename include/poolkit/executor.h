@@ -19,7 +19,7 @@ struct Executor {
   void* context = nullptr;
 };
 
-/// OpenMP with get_num_threads() slots.
+/// OpenMP with get_num_threads() slots, or the calling thread in a build without OpenMP.
 POOLKIT_API Executor default_executor();
 
 /// Sets the default executor's threads for the whole process, from 1 to kMaxThreads.

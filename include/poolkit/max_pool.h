@@ -14,12 +14,12 @@ namespace poolkit {
 /// kernel_size has one entry per spatial axis. The other lists have the same number, or one entry
 /// for all axes, or none for their default.
 struct MaxPoolOptions {
-  Dims kernel_size;
-  Dims stride;      ///< kernel_size by default.
-  Dims pad_before;  ///< 0 by default.
-  Dims pad_after;   ///< pad_before by default.
+  Dims kernel_size{};
+  Dims stride{};      ///< kernel_size by default.
+  Dims pad_before{};  ///< 0 by default.
+  Dims pad_after{};   ///< pad_before by default.
   Padding padding = Padding::kExplicit;
-  Dims dilation;  ///< 1 by default.
+  Dims dilation{};  ///< 1 by default.
   /// Keeps a last, partial window, unless it starts past the data. kSame and kSameLower ignore it.
   bool ceil_mode = false;
   IndexKind indices = IndexKind::kNone;
@@ -29,8 +29,12 @@ struct MaxPoolOptions {
 class POOLKIT_API MaxPoolPlan : public Plan {
  public:
   using Plan::Plan;
+  MaxPoolPlan() = default;
   /// By default `indices` has the output's layout, and the first type that IndexKind allows.
   MaxPoolPlan(const TensorDesc& x, const MaxPoolOptions& options,
+              const std::optional<TensorDesc>& out = {},
+              const std::optional<TensorDesc>& indices = {});
+  Status init(const TensorDesc& x, const MaxPoolOptions& options,
               const std::optional<TensorDesc>& out = {},
               const std::optional<TensorDesc>& indices = {});
 
@@ -45,8 +49,11 @@ class POOLKIT_API MaxPoolPlan : public Plan {
 /// kWindow. `grad_input` has the shape of x and is written whole.
 class POOLKIT_API MaxPoolBackwardPlan : public Plan {
  public:
+  MaxPoolBackwardPlan() = default;
   MaxPoolBackwardPlan(const TensorDesc& grad_output, const TensorDesc& indices,
                       const TensorDesc& grad_input, const MaxPoolOptions& options);
+  Status init(const TensorDesc& grad_output, const TensorDesc& indices,
+              const TensorDesc& grad_input, const MaxPoolOptions& options);
 
   void run(const void* grad_output, const void* indices, void* grad_input,
            const RunContext& context) const;
@@ -56,9 +63,12 @@ class POOLKIT_API MaxPoolBackwardPlan : public Plan {
 class POOLKIT_API MaxPool3dGradPlan : public Plan {
  public:
   using Plan::Plan;
+  MaxPool3dGradPlan() = default;
   MaxPool3dGradPlan(const TensorDesc& x, const TensorDesc& grad_output,
                     const MaxPoolOptions& options,
                     const std::optional<TensorDesc>& grad_input = {});
+  Status init(const TensorDesc& x, const TensorDesc& grad_output, const MaxPoolOptions& options,
+              const std::optional<TensorDesc>& grad_input = {});
 
   void run(const void* x, const void* grad_output, void* grad_input,
            const RunContext& context) const;

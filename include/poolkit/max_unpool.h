@@ -13,18 +13,21 @@ namespace poolkit {
 
 /// The first three are those of the pooling, and only give the default output size.
 struct MaxUnpoolOptions {
-  Dims kernel_size;  ///< One entry per spatial axis.
-  Dims stride;       ///< kernel_size by default.
-  Dims padding;      ///< 0 by default.
+  Dims kernel_size{};  ///< One entry per spatial axis.
+  Dims stride{};       ///< kernel_size by default.
+  Dims padding{};      ///< 0 by default.
   /// The spatial sizes, or the whole shape. By default, (in - 1) * stride + kernel - 2 * padding.
-  Dims output_size;
+  Dims output_size{};
   Implementation implementation = Implementation::kTuned;
 };
 
 class POOLKIT_API MaxUnpoolPlan : public Plan {
  public:
+  MaxUnpoolPlan() = default;
   MaxUnpoolPlan(const TensorDesc& x, const TensorDesc& indices, const MaxUnpoolOptions& options,
                 const std::optional<TensorDesc>& out = {});
+  Status init(const TensorDesc& x, const TensorDesc& indices, const MaxUnpoolOptions& options,
+              const std::optional<TensorDesc>& out = {});
 
   void run(const void* x, const void* indices, void* out, const RunContext& context) const;
 };
@@ -32,9 +35,12 @@ class POOLKIT_API MaxUnpoolPlan : public Plan {
 /// `grad_input` has the shape of `indices`, and by default their layout.
 class POOLKIT_API MaxUnpoolBackwardPlan : public Plan {
  public:
+  MaxUnpoolBackwardPlan() = default;
   MaxUnpoolBackwardPlan(const TensorDesc& grad_output, const TensorDesc& indices,
                         const MaxUnpoolOptions& options,
                         const std::optional<TensorDesc>& grad_input = {});
+  Status init(const TensorDesc& grad_output, const TensorDesc& indices,
+              const MaxUnpoolOptions& options, const std::optional<TensorDesc>& grad_input = {});
 
   void run(const void* grad_output, const void* indices, void* grad_input,
            const RunContext& context) const;

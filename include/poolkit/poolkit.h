@@ -12,3 +12,4 @@
 #include "poolkit/roi_align_rotated.h"
 #include "poolkit/roi_pool.h"
 #include "poolkit/runtime.h"
+#include "poolkit/version.h"

@@ -22,7 +22,7 @@ enum class RoiAlignMode {
 };
 
 struct RoiAlignOptions {
-  OutputSize output_size;
+  OutputSize output_size{};
   /// Map cells per unit of box coordinate.
   double spatial_scale = 1.0;
   /// Samples per bin and axis. Zero or less means ceil(bin size).
@@ -34,9 +34,9 @@ struct RoiAlignOptions {
 };
 
 struct MultilevelRoiAlignOptions {
-  OutputSize output_size;
+  OutputSize output_size{};
   /// One per level. The FPN rule needs them in decreasing order.
-  std::vector<double> spatial_scales;
+  std::vector<double> spatial_scales{};
   int64_t sampling_ratio = -1;
   bool aligned = false;
   RoiAlignMode mode = RoiAlignMode::kAverage;
@@ -50,8 +50,11 @@ struct MultilevelRoiAlignOptions {
 class POOLKIT_API RoiAlignPlan : public Plan {
  public:
   using Plan::Plan;
+  RoiAlignPlan() = default;
   RoiAlignPlan(const TensorDesc& x, const TensorDesc& boxes, const RoiAlignOptions& options,
                const std::optional<TensorDesc>& out = {});
+  Status init(const TensorDesc& x, const TensorDesc& boxes, const RoiAlignOptions& options,
+              const std::optional<TensorDesc>& out = {});
 
   void run(const void* x, const void* boxes, void* out, const RunContext& context) const;
 };
@@ -59,8 +62,11 @@ class POOLKIT_API RoiAlignPlan : public Plan {
 /// `grad_input` has the shape of x. Every element of it is written.
 class POOLKIT_API RoiAlignBackwardPlan : public Plan {
  public:
+  RoiAlignBackwardPlan() = default;
   RoiAlignBackwardPlan(const TensorDesc& grad_output, const TensorDesc& boxes,
                        const TensorDesc& grad_input, const RoiAlignOptions& options);
+  Status init(const TensorDesc& grad_output, const TensorDesc& boxes, const TensorDesc& grad_input,
+              const RoiAlignOptions& options);
 
   void run(const void* grad_output, const void* boxes, void* grad_input,
            const RunContext& context) const;
@@ -70,10 +76,14 @@ class POOLKIT_API RoiAlignBackwardPlan : public Plan {
 /// their type. `levels`, if given, is [K] int32 or int64 and replaces the FPN rule.
 class POOLKIT_API MultilevelRoiAlignPlan : public Plan {
  public:
+  MultilevelRoiAlignPlan() = default;
   MultilevelRoiAlignPlan(std::span<const TensorDesc> features, const TensorDesc& boxes,
                          const std::optional<TensorDesc>& levels,
                          const MultilevelRoiAlignOptions& options,
                          const std::optional<TensorDesc>& out = {});
+  Status init(std::span<const TensorDesc> features, const TensorDesc& boxes,
+              const std::optional<TensorDesc>& levels, const MultilevelRoiAlignOptions& options,
+              const std::optional<TensorDesc>& out = {});
 
   /// `levels` is null if the plan has none.
   void run(std::span<const void* const> features, const void* boxes, const void* levels, void* out,
@@ -82,10 +92,14 @@ class POOLKIT_API MultilevelRoiAlignPlan : public Plan {
 
 class POOLKIT_API MultilevelRoiAlignBackwardPlan : public Plan {
  public:
+  MultilevelRoiAlignBackwardPlan() = default;
   MultilevelRoiAlignBackwardPlan(const TensorDesc& grad_output, const TensorDesc& boxes,
                                  const std::optional<TensorDesc>& levels,
                                  std::span<const TensorDesc> grad_features,
                                  const MultilevelRoiAlignOptions& options);
+  Status init(const TensorDesc& grad_output, const TensorDesc& boxes,
+              const std::optional<TensorDesc>& levels, std::span<const TensorDesc> grad_features,
+              const MultilevelRoiAlignOptions& options);
 
   void run(const void* grad_output, const void* boxes, const void* levels,
            std::span<void* const> grad_features, const RunContext& context) const;

@@ -42,8 +42,11 @@ struct RoiAlign3dOptions {
 
 class POOLKIT_API RoiAlign3dPlan : public Plan {
  public:
+  RoiAlign3dPlan() = default;
   RoiAlign3dPlan(const TensorDesc& x, const TensorDesc& boxes, const RoiAlign3dOptions& options,
                  const std::optional<TensorDesc>& out = {});
+  Status init(const TensorDesc& x, const TensorDesc& boxes, const RoiAlign3dOptions& options,
+              const std::optional<TensorDesc>& out = {});
 
   void run(const void* x, const void* boxes, void* out, const RunContext& context) const;
 };
@@ -51,8 +54,11 @@ class POOLKIT_API RoiAlign3dPlan : public Plan {
 /// `grad_input` has the shape of x. Every element of it is written.
 class POOLKIT_API RoiAlign3dBackwardPlan : public Plan {
  public:
+  RoiAlign3dBackwardPlan() = default;
   RoiAlign3dBackwardPlan(const TensorDesc& grad_output, const TensorDesc& boxes,
                          const TensorDesc& grad_input, const RoiAlign3dOptions& options);
+  Status init(const TensorDesc& grad_output, const TensorDesc& boxes, const TensorDesc& grad_input,
+              const RoiAlign3dOptions& options);
 
   void run(const void* grad_output, const void* boxes, void* grad_input,
            const RunContext& context) const;

@@ -46,17 +46,23 @@ struct MultilevelRoiAlignRotatedOptions {
 
 class POOLKIT_API RoiAlignRotatedPlan : public Plan {
  public:
+  RoiAlignRotatedPlan() = default;
   RoiAlignRotatedPlan(const TensorDesc& x, const TensorDesc& boxes,
                       const RoiAlignRotatedOptions& options,
                       const std::optional<TensorDesc>& out = {});
+  Status init(const TensorDesc& x, const TensorDesc& boxes, const RoiAlignRotatedOptions& options,
+              const std::optional<TensorDesc>& out = {});
 
   void run(const void* x, const void* boxes, void* out, const RunContext& context) const;
 };
 
 class POOLKIT_API RoiAlignRotatedBackwardPlan : public Plan {
  public:
+  RoiAlignRotatedBackwardPlan() = default;
   RoiAlignRotatedBackwardPlan(const TensorDesc& grad_output, const TensorDesc& boxes,
                               const TensorDesc& grad_input, const RoiAlignRotatedOptions& options);
+  Status init(const TensorDesc& grad_output, const TensorDesc& boxes, const TensorDesc& grad_input,
+              const RoiAlignRotatedOptions& options);
 
   void run(const void* grad_output, const void* boxes, void* grad_input,
            const RunContext& context) const;
@@ -64,10 +70,15 @@ class POOLKIT_API RoiAlignRotatedBackwardPlan : public Plan {
 
 class POOLKIT_API MultilevelRoiAlignRotatedPlan : public Plan {
  public:
+  MultilevelRoiAlignRotatedPlan() = default;
   MultilevelRoiAlignRotatedPlan(std::span<const TensorDesc> features, const TensorDesc& boxes,
                                 const std::optional<TensorDesc>& levels,
                                 const MultilevelRoiAlignRotatedOptions& options,
                                 const std::optional<TensorDesc>& out = {});
+  Status init(std::span<const TensorDesc> features, const TensorDesc& boxes,
+              const std::optional<TensorDesc>& levels,
+              const MultilevelRoiAlignRotatedOptions& options,
+              const std::optional<TensorDesc>& out = {});
 
   /// `levels` is null if the plan has none.
   void run(std::span<const void* const> features, const void* boxes, const void* levels, void* out,
@@ -76,10 +87,14 @@ class POOLKIT_API MultilevelRoiAlignRotatedPlan : public Plan {
 
 class POOLKIT_API MultilevelRoiAlignRotatedBackwardPlan : public Plan {
  public:
+  MultilevelRoiAlignRotatedBackwardPlan() = default;
   MultilevelRoiAlignRotatedBackwardPlan(const TensorDesc& grad_output, const TensorDesc& boxes,
                                         const std::optional<TensorDesc>& levels,
                                         std::span<const TensorDesc> grad_features,
                                         const MultilevelRoiAlignRotatedOptions& options);
+  Status init(const TensorDesc& grad_output, const TensorDesc& boxes,
+              const std::optional<TensorDesc>& levels, std::span<const TensorDesc> grad_features,
+              const MultilevelRoiAlignRotatedOptions& options);
 
   void run(const void* grad_output, const void* boxes, const void* levels,
            std::span<void* const> grad_features, const RunContext& context) const;

@@ -21,8 +21,8 @@ struct SpatialScale {
 };
 
 struct RoiPoolOptions {
-  OutputSize output_size;
-  SpatialScale spatial_scale;
+  OutputSize output_size{};
+  SpatialScale spatial_scale{};
   bool return_indices = false;
   Implementation implementation = Implementation::kTuned;
 };
@@ -30,8 +30,12 @@ struct RoiPoolOptions {
 class POOLKIT_API RoiPoolPlan : public Plan {
  public:
   using Plan::Plan;
+  RoiPoolPlan() = default;
   /// `indices` is int64 in the output's layout by default, and may be int32 if H * W fits.
   RoiPoolPlan(const TensorDesc& x, const TensorDesc& boxes, const RoiPoolOptions& options,
+              const std::optional<TensorDesc>& out = {},
+              const std::optional<TensorDesc>& indices = {});
+  Status init(const TensorDesc& x, const TensorDesc& boxes, const RoiPoolOptions& options,
               const std::optional<TensorDesc>& out = {},
               const std::optional<TensorDesc>& indices = {});
 
@@ -46,9 +50,12 @@ class POOLKIT_API RoiPoolPlan : public Plan {
 /// Takes the indices of the forward pass. `grad_input` has the shape of x and is written whole.
 class POOLKIT_API RoiPoolBackwardPlan : public Plan {
  public:
+  RoiPoolBackwardPlan() = default;
   RoiPoolBackwardPlan(const TensorDesc& grad_output, const TensorDesc& boxes,
                       const TensorDesc& indices, const TensorDesc& grad_input,
                       const RoiPoolOptions& options);
+  Status init(const TensorDesc& grad_output, const TensorDesc& boxes, const TensorDesc& indices,
+              const TensorDesc& grad_input, const RoiPoolOptions& options);
 
   void run(const void* grad_output, const void* boxes, const void* indices, void* grad_input,
            const RunContext& context) const;

@@ -13,6 +13,7 @@
 #include <memory>
 #include <span>
 #include <string_view>
+#include <type_traits>
 
 #include "poolkit/export.h"
 #include "poolkit/limits.h"
@@ -77,8 +78,8 @@ class POOLKIT_API Dims {
 /// Everything about a tensor except its address. Plans are made from these.
 struct POOLKIT_API TensorDesc {
   DType dtype = DType::kFloat32;
-  Dims shape;
-  Dims strides;
+  Dims shape{};
+  Dims strides{};
   Device device = Device::kCpu;
 
   /// Dense and row-major: NCHW, NCDHW.
@@ -100,12 +101,12 @@ struct POOLKIT_API TensorDesc {
 /// `data` is the address of element [0, ..., 0]. It may be null if the tensor is empty.
 struct ConstTensorView {
   const void* data = nullptr;
-  TensorDesc desc;
+  TensorDesc desc{};
 };
 
 struct TensorView {
   void* data = nullptr;
-  TensorDesc desc;
+  TensorDesc desc{};
 
   operator ConstTensorView() const { return {data, desc}; }
 };
@@ -133,12 +134,16 @@ class POOLKIT_API Tensor {
   explicit Tensor(const TensorDesc& desc);
 
   const TensorDesc& desc() const { return view_.desc; }
+  /// Throws if T is a number of another size or kind than the elements. A half is any type of 16
+  /// bits, and char, unsigned char and std::byte see the bytes of anything.
   template <class T = void>
   T* data() {
+    check_element<std::remove_cv_t<T>>();
     return static_cast<T*>(view_.data);
   }
   template <class T = void>
   const T* data() const {
+    check_element<std::remove_cv_t<T>>();
     return static_cast<const T*>(view_.data);
   }
 
@@ -146,6 +151,19 @@ class POOLKIT_API Tensor {
   operator ConstTensorView() const { return view_; }
 
  private:
+  template <class T>
+  void check_element() const {
+    if constexpr (std::is_arithmetic_v<T> && !std::is_same_v<T, char> &&
+                  !std::is_same_v<T, unsigned char>) {
+      constexpr bool kIsFloating = std::is_floating_point_v<T>;
+      const DType dtype = view_.desc.dtype;
+      const bool has_floats = dtype == DType::kFloat32 || dtype == DType::kFloat64;
+      if (size_of(dtype) != sizeof(T) || (sizeof(T) > 2 && has_floats != kIsFloating))
+        refuse_element(kIsFloating, sizeof(T));
+    }
+  }
+  [[noreturn]] void refuse_element(bool is_floating, size_t size) const;
+
   Buffer buffer_;
   TensorView view_;
 };

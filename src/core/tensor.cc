@@ -131,6 +131,11 @@ Tensor::Tensor(const TensorDesc& desc) : view_{nullptr, desc} {
   view_.data = buffer_.bytes().data() - footprint.begin;
 }
 
+void Tensor::refuse_element(bool is_floating, size_t size) const {
+  fail(ErrorCode::kInvalidType, "Tensor::data: T is ", is_floating ? "a float" : "an integer",
+       " of ", size * 8, " bits, but must fit the elements, which are ", desc().dtype);
+}
+
 std::ostream& operator<<(std::ostream& stream, DType dtype) { return stream << name_of(dtype); }
 
 std::ostream& operator<<(std::ostream& stream, Device device) {

@@ -7,15 +7,6 @@
 #include "core/fail.h"
 
 namespace poolkit::cpu {
-
-// Defined by choosers.cc, for the targets that are built.
-// clang-format off
-namespace avx512 { extern const Choosers kChoosers; }
-namespace avx2 { extern const Choosers kChoosers; }
-namespace sse4 { extern const Choosers kChoosers; }
-namespace neon { extern const Choosers kChoosers; }
-// clang-format on
-
 namespace {
 
 // Asking the compiler instead of Highway leaves Highway header-only, with nothing to link or ship.
@@ -42,18 +33,18 @@ bool always() { return true; }
 // Best first.
 constexpr Target kTargets[] = {
 #ifdef POOLKIT_HAS_AVX512
-    {"avx512", has_avx512, &avx512::kChoosers},
+    {Simd::kAvx512, "avx512", has_avx512},
 #endif
 #ifdef POOLKIT_HAS_AVX2
-    {"avx2", has_avx2, &avx2::kChoosers},
+    {Simd::kAvx2, "avx2", has_avx2},
 #endif
 #ifdef POOLKIT_HAS_SSE4
-    {"sse4", has_sse4, &sse4::kChoosers},
+    {Simd::kSse4, "sse4", has_sse4},
 #endif
 #ifdef POOLKIT_HAS_NEON
-    {"neon", always, &neon::kChoosers},
+    {Simd::kNeon, "neon", always},
 #endif
-    {"none", always, nullptr},
+    {Simd::kNone, "none", always},
 };
 
 std::atomic<const Target*> current{nullptr};

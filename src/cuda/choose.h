@@ -1,7 +1,7 @@
 // The entry point of the CUDA kernels. No toolkit header is needed here.
 #pragma once
 
-#include "geometry/choosers.h"
+#include "core/kernel.h"
 
 namespace poolkit::cuda {
 
@@ -10,7 +10,7 @@ namespace poolkit::cuda {
 template <class Problem>
 KernelChoice<Problem> choose(const Problem& problem);
 
-/// Null in a build without CUDA, which links absent.cc in place of choosers.cc.
-const Choosers* choosers();
+/// False in a build without CUDA, which links absent.cc in place of the rest of this folder.
+bool is_built();
 
 }  // namespace poolkit::cuda

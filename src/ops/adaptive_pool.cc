@@ -104,6 +104,11 @@ AdaptiveAvgPoolPlan::AdaptiveAvgPoolPlan(const TensorDesc& x, const AdaptivePool
     : Plan(ops::plan_averages({.op = "adaptive_avg_pool"}, x, out, options,
                               /*is_gradient=*/false)) {}
 
+Status AdaptiveAvgPoolPlan::init(const TensorDesc& x, const AdaptivePoolOptions& options,
+                                 const std::optional<TensorDesc>& out) {
+  return try_assign(*this, x, options, out);
+}
+
 void AdaptiveAvgPoolPlan::run(const void* x, void* out, const RunContext& context) const {
   impl().run({x, out}, context);
 }
@@ -114,6 +119,12 @@ AdaptiveAvgPoolBackwardPlan::AdaptiveAvgPoolBackwardPlan(const TensorDesc& grad_
     : Plan(ops::plan_averages(ops::gradient_names("adaptive_avg_pool_backward"), grad_input,
                               grad_output, options, /*is_gradient=*/true)) {}
 
+Status AdaptiveAvgPoolBackwardPlan::init(const TensorDesc& grad_output,
+                                         const TensorDesc& grad_input,
+                                         const AdaptivePoolOptions& options) {
+  return try_assign(*this, grad_output, grad_input, options);
+}
+
 void AdaptiveAvgPoolBackwardPlan::run(const void* grad_output, void* grad_input,
                                       const RunContext& context) const {
   impl().run({grad_output, grad_input}, context);
@@ -123,6 +134,12 @@ AdaptiveMaxPoolPlan::AdaptiveMaxPoolPlan(const TensorDesc& x, const AdaptivePool
                                          const std::optional<TensorDesc>& out,
                                          const std::optional<TensorDesc>& indices)
     : Plan(ops::plan_maxima(x, options, out, indices)) {}
+
+Status AdaptiveMaxPoolPlan::init(const TensorDesc& x, const AdaptivePoolOptions& options,
+                                 const std::optional<TensorDesc>& out,
+                                 const std::optional<TensorDesc>& indices) {
+  return try_assign(*this, x, options, out, indices);
+}
 
 std::optional<TensorDesc> AdaptiveMaxPoolPlan::indices() const {
   return impl().operands().second_result();
@@ -138,6 +155,12 @@ AdaptiveMaxPoolBackwardPlan::AdaptiveMaxPoolBackwardPlan(const TensorDesc& grad_
                                                          const TensorDesc& grad_input,
                                                          const AdaptivePoolOptions& options)
     : Plan(ops::plan_maxima_backward(grad_output, indices, grad_input, options)) {}
+
+Status AdaptiveMaxPoolBackwardPlan::init(const TensorDesc& grad_output, const TensorDesc& indices,
+                                         const TensorDesc& grad_input,
+                                         const AdaptivePoolOptions& options) {
+  return try_assign(*this, grad_output, indices, grad_input, options);
+}
 
 void AdaptiveMaxPoolBackwardPlan::run(const void* grad_output, const void* indices,
                                       void* grad_input, const RunContext& context) const {

@@ -30,6 +30,11 @@ AvgPoolPlan::AvgPoolPlan(const TensorDesc& x, const AvgPoolOptions& options,
                          const std::optional<TensorDesc>& out)
     : Plan(ops::plan({.op = "avg_pool"}, x, out, options, /*is_gradient=*/false)) {}
 
+Status AvgPoolPlan::init(const TensorDesc& x, const AvgPoolOptions& options,
+                         const std::optional<TensorDesc>& out) {
+  return try_assign(*this, x, options, out);
+}
+
 void AvgPoolPlan::run(const void* x, void* out, const RunContext& context) const {
   impl().run({x, out}, context);
 }
@@ -39,6 +44,11 @@ AvgPoolBackwardPlan::AvgPoolBackwardPlan(const TensorDesc& grad_output,
                                          const AvgPoolOptions& options)
     : Plan(ops::plan(ops::gradient_names("avg_pool_backward"), grad_input, grad_output, options,
                      /*is_gradient=*/true)) {}
+
+Status AvgPoolBackwardPlan::init(const TensorDesc& grad_output, const TensorDesc& grad_input,
+                                 const AvgPoolOptions& options) {
+  return try_assign(*this, grad_output, grad_input, options);
+}
 
 void AvgPoolBackwardPlan::run(const void* grad_output, void* grad_input,
                               const RunContext& context) const {

@@ -106,6 +106,12 @@ MaxPoolPlan::MaxPoolPlan(const TensorDesc& x, const MaxPoolOptions& options,
                          const std::optional<TensorDesc>& indices)
     : MaxPoolPlan(ops::plan_max_pool({.op = "max_pool"}, x, options, out, indices)) {}
 
+Status MaxPoolPlan::init(const TensorDesc& x, const MaxPoolOptions& options,
+                         const std::optional<TensorDesc>& out,
+                         const std::optional<TensorDesc>& indices) {
+  return try_assign(*this, x, options, out, indices);
+}
+
 std::optional<TensorDesc> MaxPoolPlan::indices() const { return impl().operands().second_result(); }
 
 void MaxPoolPlan::run(const void* x, void* out, void* indices, const RunContext& context) const {
@@ -116,6 +122,11 @@ MaxPoolBackwardPlan::MaxPoolBackwardPlan(const TensorDesc& grad_output, const Te
                                          const TensorDesc& grad_input,
                                          const MaxPoolOptions& options)
     : Plan(ops::plan_backward(grad_output, indices, grad_input, options)) {}
+
+Status MaxPoolBackwardPlan::init(const TensorDesc& grad_output, const TensorDesc& indices,
+                                 const TensorDesc& grad_input, const MaxPoolOptions& options) {
+  return try_assign(*this, grad_output, indices, grad_input, options);
+}
 
 void MaxPoolBackwardPlan::run(const void* grad_output, const void* indices, void* grad_input,
                               const RunContext& context) const {
@@ -128,6 +139,12 @@ MaxPool3dGradPlan::MaxPool3dGradPlan(const TensorDesc& x, const TensorDesc& grad
     : MaxPool3dGradPlan(
           ops::plan_max_pool3d_grad({.op = "max_pool3d_grad", .pooled = "grad_output"}, x,
                                     grad_output, options, grad_input)) {}
+
+Status MaxPool3dGradPlan::init(const TensorDesc& x, const TensorDesc& grad_output,
+                               const MaxPoolOptions& options,
+                               const std::optional<TensorDesc>& grad_input) {
+  return try_assign(*this, x, grad_output, options, grad_input);
+}
 
 void MaxPool3dGradPlan::run(const void* x, const void* grad_output, void* grad_input,
                             const RunContext& context) const {

@@ -65,6 +65,11 @@ MaxUnpoolPlan::MaxUnpoolPlan(const TensorDesc& x, const TensorDesc& indices,
                              const MaxUnpoolOptions& options, const std::optional<TensorDesc>& out)
     : Plan(ops::plan_forward(x, indices, options, out)) {}
 
+Status MaxUnpoolPlan::init(const TensorDesc& x, const TensorDesc& indices,
+                           const MaxUnpoolOptions& options, const std::optional<TensorDesc>& out) {
+  return try_assign(*this, x, indices, options, out);
+}
+
 void MaxUnpoolPlan::run(const void* x, const void* indices, void* out,
                         const RunContext& context) const {
   impl().run({x, indices, out}, context);
@@ -75,6 +80,12 @@ MaxUnpoolBackwardPlan::MaxUnpoolBackwardPlan(const TensorDesc& grad_output,
                                              const MaxUnpoolOptions& options,
                                              const std::optional<TensorDesc>& grad_input)
     : Plan(ops::plan_backward(grad_output, indices, options, grad_input)) {}
+
+Status MaxUnpoolBackwardPlan::init(const TensorDesc& grad_output, const TensorDesc& indices,
+                                   const MaxUnpoolOptions& options,
+                                   const std::optional<TensorDesc>& grad_input) {
+  return try_assign(*this, grad_output, indices, options, grad_input);
+}
 
 void MaxUnpoolBackwardPlan::run(const void* grad_output, const void* indices, void* grad_input,
                                 const RunContext& context) const {

@@ -6,10 +6,7 @@
 #include <cstdlib>
 #include <sstream>
 
-#include "cpu/dispatch.h"
-#include "cuda/choose.h"
 #include "ops/plan_impl.h"
-#include "poolkit/runtime.h"
 
 namespace poolkit {
 namespace {
@@ -35,12 +32,12 @@ size_t Plan::Impl::workspace_size(const Executor& executor) const {
   return measured_.size;
 }
 
-const Choosers* Plan::Impl::back_end(Implementation implementation) const {
+bool Plan::Impl::wants_kernel(Implementation implementation) const {
   const bool is_idle =
       implementation == Implementation::kReference || operands_.results_are_empty();
-  if (operands_.device() == Device::kCpu) return is_idle ? nullptr : cpu::current_target().choosers;
+  if (operands_.device() == Device::kCpu) return !is_idle;
   const char* const operator_name = operands_.checker().operator_name();
-  if (!has_cuda()) {
+  if (!cuda::is_built()) {
     fail(ErrorCode::kDevice, operator_name, ": ", operands_.name(0),
          " is on cuda, but this poolkit was built without CUDA; rebuild it with -DPOOLKIT_CUDA=ON "
          "or move the tensors to the CPU");
@@ -49,7 +46,7 @@ const Choosers* Plan::Impl::back_end(Implementation implementation) const {
     fail(ErrorCode::kInvalidType, operator_name, ": ", operands_.name(0),
          " is on cuda, but must be on cpu for the reference implementation");
   }
-  return is_idle ? nullptr : cuda::choosers();
+  return !is_idle;
 }
 
 void Plan::Impl::check_reference_can_serve() const {
@@ -87,27 +84,36 @@ void Plan::Impl::run(ops::Addresses addresses, const RunContext& context) const 
   std::fputs(line.str().c_str(), stderr);  // One write, so that threads do not mix their lines.
 }
 
+const Plan::Impl& Plan::impl() const {
+  if (empty()) fail(ErrorCode::kInvalidValue, "Plan: it is empty, but must be made before its use");
+  return *impl_;
+}
+
 const TensorDesc& Plan::output() const {
-  return std::ranges::find_if(impl_->operands().list(), &Operand::is_result)->desc;
+  return std::ranges::find_if(impl().operands().list(), &Operand::is_result)->desc;
 }
 
 std::vector<Plan::Operand> Plan::operands() const {
-  const auto& list = impl_->operands().list();
+  const auto& list = impl().operands().list();
   return {list.begin(), list.end()};
 }
 
 void Plan::execute(std::span<const void* const> addresses, const RunContext& context) const {
-  const size_t count = impl_->operands().list().size();
-  impl_->operands().checker().value(addresses.size() == count, "the number of addresses",
+  const size_t count = impl().operands().list().size();
+  impl().operands().checker().value(addresses.size() == count, "the number of addresses",
                                     addresses.size(), "be ", count, ", one for each operand");
-  impl_->run(addresses, context);
+  impl().run(addresses, context);
+}
+
+Status Plan::try_execute(std::span<const void* const> addresses, const RunContext& context) const {
+  return status_of([&] { execute(addresses, context); });
 }
 
 size_t Plan::workspace_size(const Executor& executor) const {
-  return impl_->workspace_size(executor);
+  return impl().workspace_size(executor);
 }
 
-std::string_view Plan::kernel_name() const { return impl_->kernel_name(); }
+std::string_view Plan::kernel_name() const { return impl().kernel_name(); }
 
 Workspace::Workspace(const Plan& plan, const Executor& executor) : executor_(executor) {
   if (plan.output().device != Device::kCpu) {
@@ -115,6 +121,10 @@ Workspace::Workspace(const Plan& plan, const Executor& executor) : executor_(exe
          ", but must be on cpu; give its run() device memory in a RunContext");
   }
   buffer_ = Buffer(plan.workspace_size(executor));
+}
+
+Status Workspace::init(const Plan& plan, const Executor& executor) {
+  return try_assign(*this, plan, executor);
 }
 
 }  // namespace poolkit

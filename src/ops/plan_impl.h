@@ -11,7 +11,9 @@
 #include <utility>
 
 #include "core/standard_arithmetic.h"
-#include "geometry/choosers.h"
+#include "core/status_of.h"
+#include "cpu/dispatch.h"
+#include "cuda/choose.h"
 #include "ops/operands.h"
 #include "poolkit/plan.h"
 #include "reference/reference.h"
@@ -36,8 +38,8 @@ class [[gnu::visibility("hidden")]] Plan::Impl {
  protected:
   static constexpr std::string_view kReferenceName = "reference";
 
-  /// Null if no kernel is wanted. Refuses a device that the build or the implementation lacks.
-  const Choosers* back_end(Implementation implementation) const;
+  /// Refuses a device that the build or the implementation lacks.
+  bool wants_kernel(Implementation implementation) const;
   void check_reference_can_serve() const;
 
  private:
@@ -70,9 +72,9 @@ class PlanFor final : public Plan::Impl {
           Describe describe, CheckContents check = nullptr)
       : Impl(std::move(tensors)), problem_(problem), describe_(describe), check_(check) {
     const StandardArithmetic arithmetic;
-    const Choosers* const choosers = back_end(implementation);
-    if (choosers != nullptr) kernel_ = choosers->choose(problem_);
-    if (choosers != nullptr && !kernel_) check_reference_can_serve();
+    if (!wants_kernel(implementation)) return;
+    kernel_ = operands().device() == Device::kCpu ? cpu::choose(problem_) : cuda::choose(problem_);
+    if (!kernel_) check_reference_can_serve();
   }
 
   std::string_view kernel_name() const override { return kernel_ ? kernel_->name : kReferenceName; }

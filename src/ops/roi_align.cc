@@ -42,6 +42,11 @@ RoiAlignPlan::RoiAlignPlan(const TensorDesc& x, const TensorDesc& boxes,
                            const RoiAlignOptions& options, const std::optional<TensorDesc>& out)
     : RoiAlignPlan(ops::plan_roi_align({.op = "roi_align"}, x, boxes, options, out)) {}
 
+Status RoiAlignPlan::init(const TensorDesc& x, const TensorDesc& boxes,
+                          const RoiAlignOptions& options, const std::optional<TensorDesc>& out) {
+  return try_assign(*this, x, boxes, options, out);
+}
+
 void RoiAlignPlan::run(const void* x, const void* boxes, void* out,
                        const RunContext& context) const {
   impl().run({x, boxes, out}, context);
@@ -52,6 +57,11 @@ RoiAlignBackwardPlan::RoiAlignBackwardPlan(const TensorDesc& grad_output, const 
                                            const RoiAlignOptions& options)
     : Plan(ops::plan_upright_backward(
           ops::single_map(ops::kBackwardNames, grad_input, boxes, options), options, grad_output)) {
+}
+
+Status RoiAlignBackwardPlan::init(const TensorDesc& grad_output, const TensorDesc& boxes,
+                                  const TensorDesc& grad_input, const RoiAlignOptions& options) {
+  return try_assign(*this, grad_output, boxes, grad_input, options);
 }
 
 void RoiAlignBackwardPlan::run(const void* grad_output, const void* boxes, void* grad_input,
@@ -68,6 +78,13 @@ MultilevelRoiAlignPlan::MultilevelRoiAlignPlan(std::span<const TensorDesc> featu
                                             boxes, levels, options),
                              options, out)) {}
 
+Status MultilevelRoiAlignPlan::init(std::span<const TensorDesc> features, const TensorDesc& boxes,
+                                    const std::optional<TensorDesc>& levels,
+                                    const MultilevelRoiAlignOptions& options,
+                                    const std::optional<TensorDesc>& out) {
+  return try_assign(*this, features, boxes, levels, options, out);
+}
+
 void MultilevelRoiAlignPlan::run(std::span<const void* const> features, const void* boxes,
                                  const void* levels, void* out, const RunContext& context) const {
   ops::run_pyramid(impl(), features, {boxes, levels}, out, context);
@@ -80,6 +97,13 @@ MultilevelRoiAlignBackwardPlan::MultilevelRoiAlignBackwardPlan(
           ops::many_maps(ops::kMultilevelBackwardNames, ops::kGradientNames, grad_features, boxes,
                          levels, options),
           options, grad_output)) {}
+
+Status MultilevelRoiAlignBackwardPlan::init(const TensorDesc& grad_output, const TensorDesc& boxes,
+                                            const std::optional<TensorDesc>& levels,
+                                            std::span<const TensorDesc> grad_features,
+                                            const MultilevelRoiAlignOptions& options) {
+  return try_assign(*this, grad_output, boxes, levels, grad_features, options);
+}
 
 void MultilevelRoiAlignBackwardPlan::run(const void* grad_output, const void* boxes,
                                          const void* levels, std::span<void* const> grad_features,

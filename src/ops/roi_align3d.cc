@@ -52,6 +52,12 @@ RoiAlign3dPlan::RoiAlign3dPlan(const TensorDesc& x, const TensorDesc& boxes,
                                const std::optional<TensorDesc>& out)
     : Plan(ops::plan_volume(ops::volume(ops::kNames, x, boxes, options), options, out)) {}
 
+Status RoiAlign3dPlan::init(const TensorDesc& x, const TensorDesc& boxes,
+                            const RoiAlign3dOptions& options,
+                            const std::optional<TensorDesc>& out) {
+  return try_assign(*this, x, boxes, options, out);
+}
+
 void RoiAlign3dPlan::run(const void* x, const void* boxes, void* out,
                          const RunContext& context) const {
   impl().run({x, boxes, out}, context);
@@ -63,6 +69,12 @@ RoiAlign3dBackwardPlan::RoiAlign3dBackwardPlan(const TensorDesc& grad_output,
                                                const RoiAlign3dOptions& options)
     : Plan(ops::plan_volume_backward(ops::volume(ops::kBackwardNames, grad_input, boxes, options),
                                      options, grad_output)) {}
+
+Status RoiAlign3dBackwardPlan::init(const TensorDesc& grad_output, const TensorDesc& boxes,
+                                    const TensorDesc& grad_input,
+                                    const RoiAlign3dOptions& options) {
+  return try_assign(*this, grad_output, boxes, grad_input, options);
+}
 
 void RoiAlign3dBackwardPlan::run(const void* grad_output, const void* boxes, void* grad_input,
                                  const RunContext& context) const {

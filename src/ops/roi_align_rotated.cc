@@ -40,6 +40,12 @@ RoiAlignRotatedPlan::RoiAlignRotatedPlan(const TensorDesc& x, const TensorDesc& 
                                          const std::optional<TensorDesc>& out)
     : Plan(ops::plan_rotated(ops::single_map(ops::kNames, x, boxes, options), options, out)) {}
 
+Status RoiAlignRotatedPlan::init(const TensorDesc& x, const TensorDesc& boxes,
+                                 const RoiAlignRotatedOptions& options,
+                                 const std::optional<TensorDesc>& out) {
+  return try_assign(*this, x, boxes, options, out);
+}
+
 void RoiAlignRotatedPlan::run(const void* x, const void* boxes, void* out,
                               const RunContext& context) const {
   impl().run({x, boxes, out}, context);
@@ -66,6 +72,20 @@ MultilevelRoiAlignRotatedPlan::MultilevelRoiAlignRotatedPlan(
                                             boxes, levels, options),
                              options, out)) {}
 
+Status MultilevelRoiAlignRotatedPlan::init(std::span<const TensorDesc> features,
+                                           const TensorDesc& boxes,
+                                           const std::optional<TensorDesc>& levels,
+                                           const MultilevelRoiAlignRotatedOptions& options,
+                                           const std::optional<TensorDesc>& out) {
+  return try_assign(*this, features, boxes, levels, options, out);
+}
+
+Status RoiAlignRotatedBackwardPlan::init(const TensorDesc& grad_output, const TensorDesc& boxes,
+                                         const TensorDesc& grad_input,
+                                         const RoiAlignRotatedOptions& options) {
+  return try_assign(*this, grad_output, boxes, grad_input, options);
+}
+
 void MultilevelRoiAlignRotatedPlan::run(std::span<const void* const> features, const void* boxes,
                                         const void* levels, void* out,
                                         const RunContext& context) const {
@@ -79,6 +99,12 @@ MultilevelRoiAlignRotatedBackwardPlan::MultilevelRoiAlignRotatedBackwardPlan(
           ops::many_maps(ops::kMultilevelBackwardNames, ops::kGradientNames, grad_features, boxes,
                          levels, options),
           options, grad_output)) {}
+
+Status MultilevelRoiAlignRotatedBackwardPlan::init(
+    const TensorDesc& grad_output, const TensorDesc& boxes, const std::optional<TensorDesc>& levels,
+    std::span<const TensorDesc> grad_features, const MultilevelRoiAlignRotatedOptions& options) {
+  return try_assign(*this, grad_output, boxes, levels, grad_features, options);
+}
 
 void MultilevelRoiAlignRotatedBackwardPlan::run(const void* grad_output, const void* boxes,
                                                 const void* levels,

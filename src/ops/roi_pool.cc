@@ -74,6 +74,12 @@ RoiPoolPlan::RoiPoolPlan(const TensorDesc& x, const TensorDesc& boxes,
                          const std::optional<TensorDesc>& indices)
     : RoiPoolPlan(ops::plan_roi_pool({.op = "roi_pool"}, x, boxes, options, out, indices)) {}
 
+Status RoiPoolPlan::init(const TensorDesc& x, const TensorDesc& boxes,
+                         const RoiPoolOptions& options, const std::optional<TensorDesc>& out,
+                         const std::optional<TensorDesc>& indices) {
+  return try_assign(*this, x, boxes, options, out, indices);
+}
+
 std::optional<TensorDesc> RoiPoolPlan::indices() const { return impl().operands().second_result(); }
 
 void RoiPoolPlan::run(const void* x, const void* boxes, void* out, void* indices,
@@ -85,6 +91,12 @@ RoiPoolBackwardPlan::RoiPoolBackwardPlan(const TensorDesc& grad_output, const Te
                                          const TensorDesc& indices, const TensorDesc& grad_input,
                                          const RoiPoolOptions& options)
     : Plan(ops::plan_backward(grad_output, boxes, indices, grad_input, options)) {}
+
+Status RoiPoolBackwardPlan::init(const TensorDesc& grad_output, const TensorDesc& boxes,
+                                 const TensorDesc& indices, const TensorDesc& grad_input,
+                                 const RoiPoolOptions& options) {
+  return try_assign(*this, grad_output, boxes, indices, grad_input, options);
+}
 
 void RoiPoolBackwardPlan::run(const void* grad_output, const void* boxes, const void* indices,
                               void* grad_input, const RunContext& context) const {

@@ -5,7 +5,7 @@
 
 namespace poolkit {
 
-std::string_view version() { return POOLKIT_VERSION; }
+std::string_view version() { return POOLKIT_VERSION_TEXT; }
 
 std::vector<std::string_view> simd_targets() { return cpu::runnable_targets(); }
 
@@ -13,6 +13,6 @@ std::string_view simd_target() { return cpu::current_target().name; }
 
 void set_simd_target(std::string_view name) { cpu::set_current_target(name); }
 
-bool has_cuda() { return cuda::choosers() != nullptr; }
+bool has_cuda() { return cuda::is_built(); }
 
 }  // namespace poolkit

@@ -1,5 +1,6 @@
 """Another CMake project can use poolkit, installed or embedded."""
 
+import json
 import re
 import shutil
 from pathlib import Path
@@ -7,13 +8,26 @@ from pathlib import Path
 import pytest
 
 TESTS = Path(__file__).resolve().parents[1]
-EXPECTED = (TESTS / "docs/pooling.txt").read_text()
+EXAMPLES = TESTS.parent / "examples"
 
 
-def consumer_output(run, *options):
-    run("cmake", "-S", TESTS / "install/consumer", "-B", "consumer", *options)
-    run("cmake", "--build", "consumer")
-    return run("consumer/consumer")
+def expected_from(example):
+    return (TESTS / f"docs/{example}.txt").read_text()
+
+
+def output_of(run, project, *options):
+    """Builds and runs one of the projects beside this file."""
+    run("cmake", "-S", TESTS / "install" / project, "-B", project, *options)
+    run("cmake", "--build", project)
+    return run(f"{project}/program")
+
+
+def output_with_pkg_config(run, prefix):
+    (file,) = prefix.glob("lib*/**/poolkit.pc")
+    assert run("pkg-config", "--modversion", file).startswith("9.")
+    flags = run("pkg-config", "--cflags", "--libs", file).split()
+    run("c++", "-std=c++20", "-Wall", "-Wextra", "-Werror", EXAMPLES / "pooling.cc", *flags)
+    return run("env", f"LD_LIBRARY_PATH={file.parents[1]}", "./a.out")
 
 
 def private_exports(run, prefix):
@@ -38,10 +52,10 @@ def lost_exports(run, prefix):
 
 
 def raise_version(source):
-    lists = source / "CMakeLists.txt"
-    text, count = re.subn(r"(project\(poolkit VERSION) \S+", r"\1 9.8.7", lists.read_text())
+    header = source / "include/poolkit/version.h"
+    text, count = re.subn(r"(?<=#define POOLKIT_VERSION_MAJOR )\d+", "9", header.read_text())
     assert count == 1
-    lists.write_text(text)
+    header.write_text(text)
 
 
 @pytest.mark.parametrize("shared", [False, True], ids=["static", "shared"])
@@ -57,18 +71,30 @@ def test_find_package_for_the_first_release_takes_a_later_one(run, source, tmp_p
     # What is installed must stand alone, wherever it is moved.
     shutil.rmtree(source)
     prefix = (tmp_path / "installed").rename(tmp_path / "moved")
-    assert consumer_output(run, f"-DCMAKE_PREFIX_PATH={prefix}") == EXPECTED
-    assert run("consumer/acl_consumer").startswith("pooled: ")
-    assert "libpoolkit_acl.so.0 => " in run("ldd", "consumer/acl_consumer")
-    assert ("libpoolkit.so.0.1 => " in run("ldd", "consumer/consumer")) == shared
+    search = f"-DCMAKE_PREFIX_PATH={prefix}"
+    assert output_of(run, "cpp_consumer", search) == expected_from("pooling")
+    assert output_with_pkg_config(run, prefix) == expected_from("pooling")
+    assert output_of(run, "c_consumer", search).startswith("pooled: ")
+    assert "libpoolkit_acl.so.0 => " in run("ldd", "c_consumer/program")
+    assert ("libpoolkit.so.0.1 => " in run("ldd", "cpp_consumer/program")) == shared
     if shared:
         assert lost_exports(run, prefix) == set()
         assert private_exports(run, prefix) == []
 
 
-def test_add_subdirectory(run, source, tmp_path):
-    options = [f"-DPOOLKIT_SOURCE={source}", "-DPOOLKIT_SIMD_TARGETS=", "-DBUILD_TESTING=ON"]
-    assert consumer_output(run, *options) == EXPECTED
-    cache = (tmp_path / "consumer/CMakeCache.txt").read_text()
-    assert "GTest" not in cache
+def test_add_subdirectory_asks_nothing_of_its_parent(run, tmp_path):
+    options = ["-DPOOLKIT_SIMD_TARGETS=", "-DCMAKE_CXX_FLAGS=-O0"]  # Only to save time.
+    assert output_of(run, "engine", *options) == expected_from("engine")
+    cache = (tmp_path / "engine/CMakeCache.txt").read_text()
+    assert re.findall("GTest|OpenMP_|BUILD_SHARED_LIBS", cache) == []
     assert "CMAKE_BUILD_TYPE:STRING=\n" in cache
+    run("cmake", "--install", "engine", "--prefix", "installed")
+    assert [path.name for path in (tmp_path / "installed").rglob("*")] == ["bin", "program"]
+
+
+def test_add_subdirectory_optimises_poolkit_alone(run, tmp_path):
+    run("cmake", "-S", TESTS / "install/engine", "-B", ".", "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON")
+    entries = json.loads((tmp_path / "compile_commands.json").read_text())
+    plain = [Path(entry["file"]).name for entry in entries if " -O3 " not in entry["command"]]
+    assert plain == ["engine.cc"]
+    assert len(entries) > 1

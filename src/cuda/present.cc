@@ -1,0 +1,3 @@
+#include "cuda/choose.h"
+
+bool poolkit::cuda::is_built() { return true; }
