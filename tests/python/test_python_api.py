@@ -1,6 +1,7 @@
 """The package is whole: mirrored by the reference, documented, typed and versioned."""
 
 import inspect
+import re
 import sys
 from importlib import resources
 from pathlib import Path
@@ -38,4 +39,5 @@ def test_an_optional_part_says_what_it_lacks(name, needed, monkeypatch):
 
 def test_the_package_is_typed_and_has_the_projects_version():
     assert resources.files(poolkit).joinpath("py.typed").is_file()
-    assert f"VERSION {poolkit.__version__} " in (FOLDER.parents[1] / "CMakeLists.txt").read_text()
+    header = (FOLDER.parents[1] / "include/poolkit/version.h").read_text()
+    assert poolkit.__version__.split(".") == re.findall(r"define POOLKIT_VERSION_\w+ (\d+)", header)
