@@ -85,8 +85,10 @@ class Case(ABC, Generic[W]):
     is_average = False
     #: The forward result is planar, whatever the layout of the input.
     pools_to_planar = False
-    #: PyTorch's call is torchvision's, whose CPU kernels are serial.
+    #: PyTorch's call is torchvision's.
     in_torchvision = False
+    #: These gain little or nothing from threads, so one timing, with the most, serves every count.
+    serial_peers: Sequence[str] = ()
     #: PyTorch's call never waits for a GPU, so a CUDA graph can hold it.
     capturable = True
     #: Its peers sum in float32 or do not sum, so their half-precision results can be checked.
@@ -140,7 +142,7 @@ class Case(ABC, Generic[W]):
         return None
 
     def openvino(self) -> Node | None:
-        """Describe the call of a function of OpenVINO's opset 14."""
+        """Describe the call of a function of OpenVINO's opset 15."""
         return None
 
     def onednn(self) -> Primitive | None:

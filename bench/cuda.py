@@ -87,7 +87,9 @@ def _measure(case: Case[Any], device: str, bandwidth: float, arguments: Namespac
     ours, theirs = case.ours(), list(pytorch.runners(case, torch.get_num_threads()))
     results = ours.run()
     pairs = (pair for peer in theirs for pair in zip(results, peer.run(), strict=True))
-    difference = max(itertools.starmap(_difference, pairs), default=None)
+    part = case.comparable("pytorch")
+    parts = ((got[part], wanted[part]) for got, wanted in pairs if wanted[part].numel())
+    difference = max(itertools.starmap(_difference, parts), default=None)
     entrants = {
         "poolkit": [_repeated(ours, device)],
         "peer": [_repeated(peer, device, case.capturable) for peer in theirs],

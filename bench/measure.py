@@ -128,6 +128,6 @@ class Contest:
         """Keep the run short by timing a peer only where that can tell something."""
         if case.storage.type != "float32":
             return [(self.threads[0],)] if case.peers_in_half_types else []
-        if peer == "pytorch" and case.in_torchvision:
+        if peer in case.serial_peers:
             return [tuple(self.threads)]
         return [(count,) for count in self.threads]

@@ -8,6 +8,8 @@ from bench import native, timing
 from bench.case import Workload
 from bench.entries import OPERATORS
 from bench.entries.regions import Regions
+from bench.entries.roi_align3d import Volumes
+from bench.entries.roi_align_rotated import RotatedRegions
 from bench.entries.windows import Windows
 from bench.measure import Variant
 from bench.results import Growth
@@ -16,6 +18,8 @@ from bench.storage import Shape, Storage
 # The smaller inputs are already beyond a 32 MiB cache. Max pooling is bound by memory, so its
 # input is large enough that no part of it stays there.
 _REGIONS = Regions("regions", (1, 256, 200, 200), 800, (16, 112), (7, 7), 0.25, 2)
+_ROTATED = RotatedRegions("rotated", (1, 256, 200, 200), 800, (16, 112), (7, 7), 0.25, 2)
+_VOLUMES = Volumes("volumes", (1, 64, 56, 56, 56), 200, (8, 48), (7, 7, 7), 0.25, 2)
 _WINDOWS = Windows("windows", (1, 128, 400, 400), (3, 3), (2, 2), (1, 1))
 
 
@@ -26,6 +30,8 @@ def _squares(x: Shape, sides: Shape = (5, 13)) -> tuple[Windows, Windows]:
 
 _PAIRS: list[tuple[str, str, Workload, Workload]] = [
     ("roi_align", "10x the boxes", _REGIONS, replace(_REGIONS, boxes=8000)),
+    ("roi_align_rotated", "10x the boxes", _ROTATED, replace(_ROTATED, boxes=8000)),
+    ("roi_align3d", "10x the boxes", _VOLUMES, replace(_VOLUMES, boxes=2000)),
     ("roi_pool", "10x the boxes", _REGIONS, replace(_REGIONS, boxes=8000)),
     ("roi_align", "10x the map area", _REGIONS, replace(_REGIONS, x=(1, 256, 500, 800))),
     ("max_pool", "10x the batch", _WINDOWS, _WINDOWS.batched(10)),

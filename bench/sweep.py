@@ -4,6 +4,7 @@ import re
 from argparse import ArgumentParser, Namespace
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
+from functools import partial
 from itertools import pairwise, product
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,8 @@ from bench.entries import OPERATORS
 from bench.entries.adaptive_pool import Bins
 from bench.entries.max_unpool import Unpooling
 from bench.entries.regions import Regions
+from bench.entries.roi_align3d import Volumes
+from bench.entries.roi_align_rotated import RotatedRegions
 from bench.entries.windows import Windows
 from bench.options import LAYOUTS, TYPES
 from bench.storage import Shape, Storage
@@ -33,9 +36,15 @@ def _windows(x: Shape, kernel: int, stride: int = 1, dilation: int = 1, pad: int
 
 
 def _regions(
-    x: Shape, ratio: int, count: int = 100, least: int = 16, most: int = 48, bins: int = 7
+    kind: type[Regions],
+    ratio: int,
+    x: Shape,
+    count: int = 100,
+    least: int = 16,
+    most: int = 48,
+    bins: int = 7,
 ) -> Regions:
-    return Regions("", x, count, (least, most), (bins, bins), 1.0, ratio)
+    return kind("", x, count, (least, most), (bins,) * (len(x) - 2), 1.0, ratio)
 
 
 #: By name: the last value of a size or attribute that starts at 1, and the workload for a value.
@@ -57,19 +66,40 @@ def _window_series(kernel: int, stride: int) -> Series:
     return {f"{name}, kernel {kernel}": series(*steps) for name, steps in shapes.items()}
 
 
-def _region_series(ratio: int) -> Series:
-    series: Series = {
-        "channels": (512, lambda n: _regions((1, n, 64, 64), ratio)),
-        "side": (1024, lambda n: _regions((1, 32, n + 63, n + 63), ratio)),
-        "side of one channel": (8192, lambda n: _regions((1, 1, n + 63, n + 63), ratio)),
-        "width": (_AREA, lambda n: _regions((1, 16, 4 * _AREA // n, n), ratio)),
-        "boxes": (8192, lambda n: _regions((1, 32, 128, 128), ratio, count=n)),
-        "box size": (768, lambda n: _regions((1, 32, 768, 768), ratio, 30, n, n)),
-        "box size of one channel": (3000, lambda n: _regions((1, 1, 3000, 3000), ratio, 9, n, n)),
-        "largest box": (752, lambda n: _regions((1, 32, 768, 768), ratio, 200, 16, 16 + n)),
-        "bins": (1024, lambda n: _regions((1, 8, 256, 256), ratio, 2, 100, 200, n)),
+def _map_series(regions: Callable[..., Regions]) -> Series:
+    return {
+        "channels": (512, lambda n: regions((1, n, 64, 64))),
+        "side": (1024, lambda n: regions((1, 32, n + 63, n + 63))),
+        "side of one channel": (8192, lambda n: regions((1, 1, n + 63, n + 63))),
+        "width": (_AREA, lambda n: regions((1, 16, 4 * _AREA // n, n))),
+        "boxes": (8192, lambda n: regions((1, 32, 128, 128), n)),
+        "box size": (768, lambda n: regions((1, 32, 768, 768), 30, n, n)),
+        "box size of one channel": (3000, lambda n: regions((1, 1, 3000, 3000), 9, n, n)),
+        "largest box": (752, lambda n: regions((1, 32, 768, 768), 200, 16, 16 + n)),
+        "bins": (1024, lambda n: regions((1, 8, 256, 256), 2, 100, 200, n)),
     }
-    return {f"{name}, ratio {ratio}": steps for name, steps in series.items()}
+
+
+def _volume_series(regions: Callable[..., Regions]) -> Series:
+    return {
+        "channels": (512, lambda n: regions((1, n, 24, 24, 24), 30, 4, 16)),
+        "side": (128, lambda n: regions((1, 16, n + 15, n + 15, n + 15), 30, 4, 16)),
+        "depth": (4096, lambda n: regions((1, 16, n, 16, 16), 30, 4, 16)),
+        "boxes": (2048, lambda n: regions((1, 16, 32, 32, 32), n, 4, 16)),
+        "box size": (96, lambda n: regions((1, 16, 96, 96, 96), 9, n, n)),
+        "box size of one channel": (256, lambda n: regions((1, 1, 256, 256, 256), 4, n, n)),
+        "bins": (96, lambda n: regions((1, 8, 48, 48, 48), 2, 20, 40, n)),
+    }
+
+
+def _region_series(kind: type[Regions], series: Callable[..., Series], x: Shape) -> Series:
+    """The series with an adaptive and a fixed sampling ratio, and the ratio's own on a map `x`."""
+    named = {
+        f"{name}, ratio {ratio}": steps
+        for ratio in (0, 2)
+        for name, steps in series(partial(_regions, kind, ratio)).items()
+    }
+    return named | {"sampling ratio": (256, lambda n: _regions(kind, n, x, count=2))}
 
 
 SERIES: dict[type[Workload], Series] = {
@@ -89,11 +119,9 @@ SERIES: dict[type[Workload], Series] = {
         **_window_series(2, 2),
         **_window_series(3, 1),
     },
-    Regions: {
-        **_region_series(0),
-        **_region_series(2),
-        "sampling ratio": (256, lambda n: _regions((1, 16, 64, 64), n, count=2)),
-    },
+    Regions: _region_series(Regions, _map_series, (1, 16, 64, 64)),
+    RotatedRegions: _region_series(RotatedRegions, _map_series, (1, 16, 64, 64)),
+    Volumes: _region_series(Volumes, _volume_series, (1, 16, 32, 32, 32)),
     Bins: {
         "bins": (512, lambda n: Bins("", (1, 16, 256, 256), (n, n))),
         "bins on lines": (1 << 17, lambda n: Bins("", (1, 16, 1 << 16), (n,))),

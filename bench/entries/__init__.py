@@ -6,13 +6,28 @@ from pathlib import Path
 from typing import Any
 
 from bench.case import Case, Workload
-from bench.entries import adaptive_pool, avg_pool, max_pool, max_unpool, roi_align, roi_pool
+from bench.entries import (
+    adaptive_pool,
+    avg_pool,
+    max_pool,
+    max_unpool,
+    roi_align,
+    roi_align3d,
+    roi_align_rotated,
+    roi_pool,
+)
 
 OPERATORS: dict[str, type[Case[Any]]] = {
     "roi_align": roi_align.Forward,
     "roi_align_backward": roi_align.Backward,
     "multilevel_roi_align": roi_align.Pyramid,
     "multilevel_roi_align_backward": roi_align.PyramidBackward,
+    "roi_align_rotated": roi_align_rotated.Forward,
+    "roi_align_rotated_backward": roi_align_rotated.Backward,
+    "multilevel_roi_align_rotated": roi_align_rotated.Pyramid,
+    "multilevel_roi_align_rotated_backward": roi_align_rotated.PyramidBackward,
+    "roi_align3d": roi_align3d.Forward,
+    "roi_align3d_backward": roi_align3d.Backward,
     "roi_pool": roi_pool.Forward,
     "roi_pool_indices": roi_pool.Indices,
     "roi_pool_backward": roi_pool.Backward,

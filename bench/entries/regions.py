@@ -1,8 +1,9 @@
 """What the operators on boxes share."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -15,9 +16,12 @@ from bench.storage import Array, Shape
 class Regions(Workload):
     """Boxes on a feature map, or on a pyramid whose first level has the shape `x`."""
 
+    #: The ROIAlign that takes its `rows`.
+    operator: ClassVar[str] = "roi_align"
+
     boxes: int
     box_size: tuple[float, float]
-    output_size: tuple[int, int]
+    output_size: Shape
     spatial_scale: float
     sampling_ratio: int = 0
     aligned: bool = False
@@ -31,9 +35,9 @@ class Regions(Workload):
         return replace(self, x=super().batched(factor).x, boxes=self.boxes * factor)
 
     @property
-    def image_size(self) -> tuple[int, int]:
-        """Height and width in the boxes' coordinates."""
-        return round(self.x[2] / self.spatial_scale), round(self.x[3] / self.spatial_scale)
+    def image_size(self) -> Shape:
+        """In the boxes' coordinates."""
+        return tuple(round(cells / self.spatial_scale) for cells in self.x[2:])
 
     @property
     def shapes(self) -> list[Shape]:
@@ -52,6 +56,10 @@ class Regions(Workload):
 
     @cached_property
     def rows(self) -> Array:
+        return self.upright_rows
+
+    @cached_property
+    def upright_rows(self) -> Array:
         """The [K, 5] boxes, drawn as the workloads file describes."""
         rng, count = np.random.default_rng(0), self.boxes
         image = np.array(self.image_size[::-1])
@@ -67,20 +75,24 @@ class Regions(Workload):
     def touched_cells(self) -> int:
         """How many cells of one channel any sample touches: those that get a gradient."""
         ones = np.ones((self.boxes, 1, *self.output_size), np.float32)
+        return sum(int(np.count_nonzero(one)) for one in self.gradients_of_one_channel(ones))
+
+    def gradients_of_one_channel(self, grad: Array) -> list[Array]:
+        backward = getattr(poolkit, f"multilevel_{self.operator}_backward")
         shapes = [(batch, 1, *size) for batch, _, *size in self.shapes]
-        gradients = poolkit.multilevel_roi_align_backward(
-            ones, self.rows, shapes, self.scales, *self.sampling
-        )
-        return sum(int(np.count_nonzero(gradient)) for gradient in gradients)
+        return list(backward(grad, self.rows, shapes, self.scales, *self.sampling))
 
 
 class RegionCase(Case[Regions]):
     workload_type = Regions
     pools_to_planar = in_torchvision = True
+    serial_peers: Sequence[str] = ("pytorch",)
 
     def draw(self) -> None:
         self.boxes = self.storage.boxes(self.w.rows)
-        self.bins = self.w.spatial_scale, *self.w.output_size  # As torchvision takes them.
+        # As torchvision takes them.
+        self.upright = self.storage.boxes(self.w.upright_rows)
+        self.bins = self.w.spatial_scale, *self.w.output_size
 
     def bytes_to_read(self) -> int:
         if self.is_gradient:

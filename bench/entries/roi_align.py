@@ -11,21 +11,36 @@ from bench.entries.regions import RegionCase, Regions
 from bench.storage import Array
 
 
-class Forward(RegionCase):
-    title, sections = "ROIAlign", ("roi_align",)
+class Pooling(RegionCase):
+    """What the forward passes of all kinds of boxes share."""
+
     in_chart = True
 
     def ours(self) -> Runner:
         options = self.w.output_size, self.w.spatial_scale, *self.w.sampling
-        return self.plan(poolkit.roi_align, self.x, self.boxes, *options)
+        return self.plan(getattr(poolkit, self.w.operator), self.x, self.boxes, *options)
 
     def pytorch(self, torch: Any) -> Runs:
-        arguments = self.x, self.boxes, *self.bins, *self.w.sampling
+        arguments = self.x, self.upright, *self.bins, *self.w.sampling
         return {"direct": lambda: [torch.ops.torchvision.roi_align(*arguments)]}
+
+    def tolerance(self, library: str) -> tuple[float, float]:
+        # These two round the positions of samples differently.
+        return 0, 1e-3 if library in ("onnxruntime", "openvino") else 0
+
+    def node(self, name: str, height: str, width: str, *routes: str, **attributes: Any) -> Node:
+        attributes[height], attributes[width] = self.w.output_size
+        attributes.update(spatial_scale=self.w.spatial_scale, sampling_ratio=self.w.sampling_ratio)
+        boxes = {"boxes": self.boxes[:, 1:].copy(), "images": self.boxes[:, 0].astype("int64")}
+        return Node(name, attributes, boxes, routes)
+
+
+class Forward(Pooling):
+    title, sections = "ROIAlign", ("roi_align",)
 
     def onnxruntime(self) -> Node:
         shift = "half_pixel" if self.w.aligned else "output_half_pixel"
-        return self._node(
+        return self.node(
             "RoiAlign", "output_height", "output_width", coordinate_transformation_mode=shift
         )
 
@@ -34,19 +49,9 @@ class Forward(RegionCase):
         little = self.w.x[1] < 8 or 4 * math.prod(self.w.output_shape) < self.x.size
         routes = ["direct"] * little + ["after a convolution", "after a pooling"]
         shift = "half_pixel_for_nn" if self.w.aligned else "asymmetric"
-        return self._node(
+        return self.node(
             "roi_align", "pooled_h", "pooled_w", *routes, mode="avg", aligned_mode=shift
         )
-
-    def tolerance(self, library: str) -> tuple[float, float]:
-        # These two round the positions of samples differently.
-        return 0, 1e-3 if library in ("onnxruntime", "openvino") else 0
-
-    def _node(self, name: str, height: str, width: str, *routes: str, **attributes: Any) -> Node:
-        attributes[height], attributes[width] = self.w.output_size
-        attributes.update(spatial_scale=self.w.spatial_scale, sampling_ratio=self.w.sampling_ratio)
-        boxes = {"corners": self.boxes[:, 1:].copy(), "images": self.boxes[:, 0].astype("int64")}
-        return Node(name, attributes, boxes, routes)
 
 
 class Backward(RegionCase):
@@ -55,11 +60,12 @@ class Backward(RegionCase):
 
     def ours(self) -> Runner:
         arguments = self.grad, self.boxes, self.w.x, self.w.spatial_scale, *self.w.sampling
-        return self.plan(poolkit.roi_align_backward, *arguments, out=self.storage.empty(self.w.x))
+        backward = getattr(poolkit, f"{self.w.operator}_backward")
+        return self.plan(backward, *arguments, out=self.storage.empty(self.w.x))
 
     def pytorch(self, torch: Any) -> Runs:
         backward = torch.ops.torchvision._roi_align_backward
-        arguments = self.grad, self.boxes, *self.bins, *self.w.x, *self.w.sampling
+        arguments = self.grad, self.upright, *self.bins, *self.w.x, *self.w.sampling
         return self.from_planar(torch, lambda: [backward(*arguments)])
 
 
@@ -73,15 +79,17 @@ class Pyramid(RegionCase):
 
     def draw(self) -> None:
         self.maps = [self.x, *map(self.storage.normal, self.w.shapes[1:])]
-        rows = self.w.rows  # MultiScaleRoIAlign takes them image by image.
-        self.boxes = self.storage.boxes(rows[rows[:, 0].argsort(kind="stable")])
+        order = self.w.rows[:, 0].argsort(kind="stable")  # MultiScaleRoIAlign goes image by image.
+        self.boxes = self.storage.boxes(self.w.rows[order])
+        self.upright = self.storage.boxes(self.w.upright_rows[order])
 
     def input_bytes(self) -> int:
         return sum(x.nbytes for x in self.maps)
 
     def ours(self) -> Runner:
         options = self.w.output_size, self.w.scales, *self.w.sampling
-        return self.plan(poolkit.multilevel_roi_align, self.maps, self.boxes, *options)
+        forward = getattr(poolkit, f"multilevel_{self.w.operator}")
+        return self.plan(forward, self.maps, self.boxes, *options)
 
     def pytorch(self, torch: Any) -> Runs:
         from torchvision.ops import MultiScaleRoIAlign
@@ -96,7 +104,7 @@ class Pyramid(RegionCase):
     def module_call(self, module: Any) -> Callable[[], Array]:
         """Bind a MultiScaleRoIAlign class to the case's tensors."""
         maps = {str(level): x.requires_grad_(self.is_gradient) for level, x in enumerate(self.maps)}
-        boxes = [self.boxes[self.boxes[:, 0] == image, 1:] for image in range(self.w.x[0])]
+        boxes = [self.upright[self.upright[:, 0] == image, 1:] for image in range(self.w.x[0])]
         pool = module(list(maps), self.w.output_size, self.w.sampling_ratio)
         return partial(pool, maps, boxes, [self.w.image_size] * len(boxes))
 
@@ -108,7 +116,8 @@ class PyramidBackward(Pyramid):
     def ours(self) -> Runner:
         arguments = self.grad, self.boxes, self.w.shapes, self.w.scales, *self.w.sampling
         out = [self.storage.empty(shape) for shape in self.w.shapes]
-        return self.plan(poolkit.multilevel_roi_align_backward, *arguments, out=out)
+        backward = getattr(poolkit, f"multilevel_{self.w.operator}_backward")
+        return self.plan(backward, *arguments, out=out)
 
     def through(self, torch: Any, forward: Callable[[], Array]) -> Runs:
         backward = partial(torch.autograd.grad, forward(), self.maps, self.grad, retain_graph=True)

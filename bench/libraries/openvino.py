@@ -15,7 +15,7 @@ from bench.storage import Array
 sys.modules["openvino.tools.ovc"] = None  # type: ignore[assignment]
 
 import openvino as ov  # noqa: E402
-from openvino import opset14 as ops  # noqa: E402
+from openvino import opset15 as ops  # noqa: E402
 
 _core = functools.cache(ov.Core)
 

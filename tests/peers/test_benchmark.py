@@ -45,8 +45,11 @@ def bench(tmp_path, monkeypatch):
     bins = [{"name": "small", "x": [2, 9, 8, 6], "output_size": [4, 2]}]
     sections["adaptive_avg_pool2d"] = sections["adaptive_max_pool2d"] = bins
     sections["max_unpool2d"] = [{"name": "small", "x": [2, 9, 4, 3], "kernel": [2, 2]}]
-    sections["roi_align"] = [REGIONS | {"aligned": True}]
-    sections["multilevel_roi_align"] = [REGIONS | {"levels": 2}]
+    for name in ("roi_align", "roi_align_rotated"):
+        sections[name] = [REGIONS | {"aligned": True}]
+        sections[f"multilevel_{name}"] = [REGIONS | {"levels": 2}]
+    volume = {"x": [2, 9, 5, 8, 12], "output_size": [2, 3, 4], "sampling_ratio": 2}
+    sections["roi_align3d"] = [REGIONS | volume | {"box_size": [4, 40]}]
     sections["roi_pool"] = [REGIONS]
     file.write_text(json.dumps(sections))
 
@@ -76,6 +79,7 @@ def test_every_peer_is_checked_and_timed(bench, tmp_path):
     rows = Results.read(tmp_path / "results.json").rows
     peers = {
         "roi_align": {"pytorch", "onnxruntime", "openvino"},
+        "roi_align_rotated": {"pytorch", "openvino"},
         "roi_pool": {"pytorch", "onnxruntime", "openvino"},
         **dict.fromkeys(["max_pool", "avg_pool", "adaptive_avg_pool", "adaptive_max_pool"], PEERS),
         "avg_pool_backward": {"pytorch", "onednn"},
