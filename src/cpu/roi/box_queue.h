@@ -16,7 +16,9 @@ namespace poolkit::cpu {
 /// The cells of its map that a box may touch.
 struct BoxCells {
   Range rows, columns;
+  Range slices{0, 1};
 
+  /// In one slice.
   int64_t area() const { return rows.size() * columns.size(); }
 };
 
@@ -24,7 +26,6 @@ struct QueuedBox {
   int64_t k;    ///< Its row among the caller's boxes.
   int64_t map;  ///< level * batch + image
   BoxCells footprint;
-  Box<float> box;
 };
 
 using BoxRun = std::span<const QueuedBox>;
@@ -34,14 +35,15 @@ class BoxQueue {
   BoxQueue(const Regions& regions, Arena& arena)
       : regions_(regions), boxes_(arena.take<QueuedBox>(regions.box_count)) {}
 
-  /// footprint_of(box) gives BoxCells. Boxes that start on the same row keep the caller's order.
-  template <class FootprintOf>
-  void fill(BoxData data, const FootprintOf& footprint_of) {
+  /// `boxes` is Regions, or a problem that reads them in its own way, and footprint_of(k, box)
+  /// gives BoxCells. Boxes that start on the same row keep the caller's order.
+  template <class Boxes, class FootprintOf>
+  void fill(const Boxes& boxes, BoxData data, const FootprintOf& footprint_of) {
     for (int64_t k = 0; k < regions_.box_count; ++k) {
-      const auto box = regions_.box<float>(data, k);
-      const BoxCells cells = footprint_of(box);
-      const bool empty = cells.rows.empty() || cells.columns.empty();
-      boxes_[k] = {k, box.level * regions_.batch + box.image, empty ? BoxCells{} : cells, box};
+      const auto box = boxes.template box<float>(data, k);
+      const BoxCells cells = footprint_of(k, box);
+      const bool empty = cells.rows.empty() || cells.columns.empty() || cells.slices.empty();
+      boxes_[k] = {k, box.level * regions_.batch + box.image, empty ? BoxCells{} : cells};
     }
     std::sort(boxes_, boxes_ + regions_.box_count, [](const QueuedBox& a, const QueuedBox& b) {
       return std::tie(a.map, a.footprint.rows.begin, a.k) <
@@ -68,13 +70,6 @@ class BoxQueue {
 /// The box after one of `boxes`; the last is its own successor.
 inline const QueuedBox& next_in(BoxRun boxes, const QueuedBox& box) {
   return &box == &boxes.back() ? box : *(&box + 1);
-}
-
-/// The most rows that one of these boxes spans, and at least 1.
-inline int64_t tallest(BoxRun boxes) {
-  int64_t rows = 1;
-  for (const QueuedBox& box : boxes) rows = std::max(rows, box.footprint.rows.size());
-  return rows;
 }
 
 }  // namespace poolkit::cpu

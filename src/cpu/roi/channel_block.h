@@ -9,6 +9,7 @@
 #include "core/strides.h"
 #include "cpu/simd/matrix.h"
 #include "cpu/simd/target.h"
+#include "cpu/simd/transpose.h"
 #include "geometry/range.h"
 #include "geometry/regions.h"
 
@@ -28,14 +29,15 @@ inline constexpr int64_t kMapBudget = 1 << 20;
 struct ChannelBlock {
   int64_t first;
   int64_t count;
+  int64_t lanes = kLanes;
 
   /// Floats per cell: whole vectors, or 1 for a lone channel.
-  int64_t pitch() const { return count == 1 ? 1 : round_up(count, kLanes); }
+  int64_t pitch() const { return count == 1 ? 1 : round_up(count, lanes); }
 };
 
 /// Block `index` of `channels`, when they are dealt out `width` at a time.
 inline ChannelBlock nth_block(int64_t index, int64_t width, int64_t channels) {
-  return {index * width, std::min(width, channels - index * width)};
+  return {index * width, std::min(width, channels - index * width), std::min(width, kLanes)};
 }
 
 /// The block that suits a channel count. Blocks of five to seven vectors have no CellShape, so a
@@ -50,6 +52,12 @@ inline int64_t block_width_for(int64_t channels, int64_t widest) {
 /// power-of-two width from putting a column's cells into one cache set.
 inline int64_t scratch_row_pitch(int64_t cells, int64_t pitch) { return cells * pitch + 16; }
 
+struct RowRing {
+  float* cells;
+  int64_t rows;
+  int64_t row_pitch;
+};
+
 /// A cell as a compile-time shape: N vectors of D.
 template <class D, int N>
 struct CellShape {
@@ -62,6 +70,8 @@ struct CellShape {
 };
 
 using LoneChannel = CellShape<OneLane, 1>;
+/// A pixel of an image.
+using FewChannels = CellShape<Quad, 1>;
 
 /// Calls visit(CellShape{}) for a block's pitch: 1, up to four vectors, or kWidest.
 template <int64_t kWidest, class Visit>
@@ -76,6 +86,13 @@ HWY_INLINE void with_cell_shape(int64_t pitch, const Visit& visit) {
   }
 }
 
+/// The same for kernels that also have blocks of FewChannels.
+template <class Visit>
+HWY_INLINE void with_any_cell_shape(int64_t pitch, const Visit& visit) {
+  if (pitch == FewChannels::kPitch) return visit(FewChannels());
+  with_cell_shape<kRoiAlignBlock>(pitch, visit);
+}
+
 /// One block of one image of a map, or of one box of a pooled tensor, as cells x channels matrices.
 struct BlockOfTensor {
   DType dtype;
@@ -83,10 +100,11 @@ struct BlockOfTensor {
   int64_t height, width;
   int64_t image;
   ChannelBlock block;
+  int64_t slice = 0;
 
   StridedMatrix cells(int64_t row, Range columns) const {
     return {.dtype = dtype,
-            .offset = strides.plane(image, block.first) + strides.cell(row, columns.begin),
+            .offset = strides.plane(image, block.first) + strides.cell(slice, row, columns.begin),
             .rows = columns.size(),
             .columns = block.count,
             .row_stride = strides.w,
@@ -106,8 +124,15 @@ struct BlockOfTensor {
     }
   }
 
-  /// Whole rows, to and from scratch whose cells are `pitch` floats apart. load_rows() leaves the
-  /// lanes beyond the block's channels as they are.
+  /// Widens a box of cells into scratch, in the block's pitch.
+  void load(const void* tensor, Range rows, Range columns, float* scratch) const {
+    const int64_t pitch = block.pitch();
+    for_each_matrix(rows, columns, [&](const StridedMatrix& matrix, int64_t cell) {
+      load_cells(tensor, matrix, scratch + cell * pitch, pitch);
+    });
+  }
+
+  /// Whole rows, to and from scratch whose cells are `pitch` floats apart.
   void load_rows(const void* tensor, Range rows, float* scratch, int64_t pitch) const {
     for_each_matrix(rows, {0, width}, [&](const StridedMatrix& matrix, int64_t cell) {
       load_matrix(tensor, matrix, scratch + cell * pitch, pitch);

@@ -23,7 +23,6 @@ inline constexpr int64_t kWidestRow = 1 << 15;
 struct BoxTask {
   int slot;
   int64_t k;
-  Box<float> box;
   BoxCells footprint;
   Range bin_rows;
   ChannelBlock block;
@@ -43,10 +42,10 @@ class ForwardSweep {
   bool holds_any_box() const;
 
   /// Calls pool(BoxTask) for every box and block. See BoxQueue::fill() and PackedRows::has_nan().
-  template <class FootprintOf, class Pool>
-  void run(const void* const* maps, BoxData boxes, const Executor& executor, bool find_nan,
-           const FootprintOf& footprint_of, const Pool& pool) {
-    queue_.fill(boxes, footprint_of);
+  template <class Boxes, class FootprintOf, class Pool>
+  void run(const Boxes& boxes, const void* const* maps, BoxData data, const Executor& executor,
+           bool find_nan, const FootprintOf& footprint_of, const Pool& pool) {
+    queue_.fill(boxes, data, footprint_of);
     const int slots = slots_for_queue();
     const int64_t blocks = ceil_div(regions_.channels, width_);
     const int64_t runs = split_queue(slots, blocks);
@@ -65,7 +64,7 @@ class ForwardSweep {
         PackedRows rows(maps[map / regions_.batch], block_of_map(regions_, map, block), run,
                         find_nan, rings_[slot], room(map / regions_.batch, step), rows_[slot]);
         for (const QueuedBox& queued : run) {
-          pool(BoxTask{slot, queued.k, queued.box, queued.footprint, bin_rows, block, rows});
+          pool(BoxTask{slot, queued.k, queued.footprint, bin_rows, block, rows});
         }
       }
     });

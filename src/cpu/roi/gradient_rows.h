@@ -49,6 +49,8 @@ class GradientRows {
 
   HWY_INLINE float* operator[](int64_t row) const { return ring_.cells + place(row) * row_pitch_; }
 
+  RowRing ring() const { return {ring_.cells, ring_.rows, row_pitch_}; }
+
   void finish() { store_until(band_.end); }
 
  private:

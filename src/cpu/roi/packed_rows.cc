@@ -48,7 +48,8 @@ PackedRows::PackedRows(const void* map, const BlockOfTensor& source, BoxRun boxe
       in_place_(!find_nan && is_better_in_place(source, boxes)) {
   int64_t cleared = 0;
   for (const QueuedBox& box : boxes) {
-    const auto [box_rows, columns] = box.footprint;
+    const Range box_rows = box.footprint.rows;
+    const Range columns = box.footprint.columns;
     if (box_rows.empty() || !holds(box.footprint)) continue;
     ring_rows_ = std::max(ring_rows_, box_rows.size());
     for (cleared = std::max(cleared, box_rows.begin); cleared < box_rows.end; ++cleared) {
@@ -58,13 +59,6 @@ PackedRows::PackedRows(const void* map, const BlockOfTensor& source, BoxRun boxe
                                (uint64_t{1} << (columns.begin >> stretch_shift_));
     for (int64_t row = box_rows.begin; row < box_rows.end; ++row) entry(row).unpacked |= stretches;
   }
-}
-
-void PackedRows::load(int64_t row, Range columns, float* cells) const {
-  const int64_t pitch = source_.block.pitch();
-  // Stale values in unused lanes could be NaN, or subnormal and slow.
-  if (source_.block.count < pitch) std::fill_n(cells, columns.size() * pitch, 0.0F);
-  load_matrix(map_, source_.cells(row, columns), cells, pitch);
 }
 
 void PackedRows::pack(int64_t row) {

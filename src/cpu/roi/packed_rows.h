@@ -44,8 +44,18 @@ class PackedRows {
   HWY_INLINE const float* operator[](int64_t row) const { return entry(row).cells; }
 
   /// Packs some cells into other memory.
-  void load(int64_t row, Range columns, float* cells) const;
+  void load(int64_t row, Range columns, float* cells) const {
+    source_.load(map_, {row, row + 1}, columns, cells);
+  }
 
+  /// For kernels that find rows by arithmetic. Unless the map is read in place, row y is row
+  /// y % rows of this.
+  RowRing ring() const {
+    return {ring_, ring_rows_, scratch_row_pitch(width(), source_.block.pitch())};
+  }
+  bool is_in_place() const { return in_place_; }
+
+  const void* map() const { return map_; }
   const BlockOfTensor& source() const { return source_; }
   int64_t width() const { return source_.width; }
 

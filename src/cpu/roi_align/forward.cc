@@ -27,6 +27,7 @@ class RoiAlign {
                    ? kCellsPerLoneSample * y_limits_.samples * x_limits_.samples
                    : kTooLarge,
                slots, arena),
+        boxes_(arena.take<BoxSamples<float>>(regions_.box_count)),
         ys_(y_limits_.at_most(kMostPerAxis), sweep_.slots(), arena),
         xs_(x_limits_.at_most(kMostPerAxis), sweep_.slots(), arena),
         tile_rows_(bin_rows_per_tile(regions_, sweep_.width())) {
@@ -53,9 +54,9 @@ class RoiAlign {
                       : problem_.mode == kMax   ? &RoiAlign::pool_box<kMax>
                                                 : &RoiAlign::pool_box<kMaxCorner>;
     sweep_.run(
-        data.maps, data.boxes, context.executor, /*find_nan=*/false,
-        [&](const Box<float>& box) {
-          return footprint_of(regions_, {regions_, box, problem_.sampling});
+        problem_, data.maps, data.boxes, context.executor, /*find_nan=*/false,
+        [&](int64_t k, const Box<float>& box) {
+          return footprint_of(regions_, boxes_[k] = {regions_, box, problem_.sampling});
         },
         [&](const BoxTask& task) { (this->*pool)(task, data.out); });
   }
@@ -106,7 +107,7 @@ class RoiAlign {
 
   template <RoiAlignMode kMode>
   void pool_box(const BoxTask& task, void* out) const {
-    const BoxSamples<float> samples(regions_, task.box, problem_.sampling);
+    const BoxSamples<float> samples = boxes_[task.k];
     if (!task.rows.holds(task.footprint) || !fits_table(y_limits_, samples.y) ||
         !fits_table(x_limits_, samples.x)) {
       return stream_box<kMode>(task, samples, out);
@@ -176,6 +177,7 @@ class RoiAlign {
   const Regions& regions_;
   AxisLimits y_limits_, x_limits_;
   ForwardSweep sweep_;
+  BoxSamples<float>* boxes_;
   SampleTables ys_, xs_;
   int64_t tile_rows_;
   int64_t streamed_cells_ = 0, streamed_samples_ = 0;

@@ -13,7 +13,8 @@
 
 POOLKIT_SIMD_BEGIN
 
-inline BoxCells footprint_of(const Regions& regions, const BoxSamples<float>& samples) {
+template <class Samples>
+BoxCells footprint_of(const Regions& regions, const Samples& samples) {
   return {samples.y.cells({0, regions.bins_y}), samples.x.cells({0, regions.bins_x})};
 }
 

@@ -1,12 +1,14 @@
+// ROIAlign on a volume.
 #include "cpu/choose.h"
-#include "cpu/simd/target.h"
-#include "geometry/roi_problem.h"
+#include "cpu/roi_align/listed/box_by_box.h"
 
 POOLKIT_SIMD_BEGIN
 
 template <>
-KernelChoice<RoiAlign3dProblem> choose(const RoiAlign3dProblem& /*problem*/) {
-  return {};
+KernelChoice<RoiAlign3dProblem> choose(const RoiAlign3dProblem& problem) {
+  if (!widens_to_float32(problem.regions.dtype)) return {};
+  return kernel_of<BoxByBox<RoiAlign3dProblem, 3>, RoiAlign3dProblem>(
+      POOLKIT_KERNEL_NAME("box_by_box"));
 }
 
 POOLKIT_SIMD_END

@@ -1,12 +1,11 @@
-#include "cpu/choose.h"
-#include "cpu/simd/target.h"
-#include "geometry/roi_problem.h"
+// The gradient of ROIAlign on a volume.
+#include "cpu/roi_align/two_pass.h"
 
 POOLKIT_SIMD_BEGIN
 
 template <>
-KernelChoice<RoiAlign3dBackwardProblem> choose(const RoiAlign3dBackwardProblem& /*problem*/) {
-  return {};
+KernelChoice<RoiAlign3dBackwardProblem> choose(const RoiAlign3dBackwardProblem& problem) {
+  return two_pass(problem);
 }
 
 POOLKIT_SIMD_END

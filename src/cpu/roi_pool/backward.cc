@@ -37,7 +37,8 @@ class RoiPoolBackward {
   }
 
   void run(const RoiPoolBackwardProblem::Data& data, const RunContext& context) {
-    queue_.fill(data.boxes, [](const Box<float>& /*box*/) { return BoxCells{}; });
+    queue_.fill(regions_, data.boxes,
+                [](int64_t /*k*/, const Box<float>& /*box*/) { return BoxCells{}; });
     if (problem_.index_dtype == DType::kInt32) return scatter<int32_t>(data, context.executor);
     scatter<int64_t>(data, context.executor);
   }

@@ -16,6 +16,7 @@ class RoiPool {
       : problem_(problem),
         regions_(problem.regions),
         sweep_(regions_, kUsualBlock, kTooLarge, slots, arena),
+        boxes_(arena.take<BoxBins<float>>(regions_.box_count)),
         tile_rows_(bin_rows_per_tile(regions_, sweep_.width())),
         columns_(
             arena.take_per_slot<Range>(sweep_.slots(), std::min(regions_.bins_x, kMostPerAxis))),
@@ -32,9 +33,9 @@ class RoiPool {
 
   void run(const RoiPoolProblem::Data& data, const RunContext& context) {
     sweep_.run(
-        &data.x, data.boxes, context.executor, /*find_nan=*/true,
-        [&](const Box<float>& box) {
-          const BoxBins bins(regions_, box);
+        regions_, &data.x, data.boxes, context.executor, /*find_nan=*/true,
+        [&](int64_t k, const Box<float>& box) {
+          const BoxBins<float>& bins = boxes_[k] = {regions_, box};
           return BoxCells{bins.y.cells({0, regions_.bins_y}), bins.x.cells({0, regions_.bins_x})};
         },
         [&](const BoxTask& task) { pool_box(task, data); });
@@ -69,7 +70,7 @@ class RoiPool {
   }
 
   void pool_box(const BoxTask& task, const RoiPoolProblem::Data& data) const {
-    const BoxBins bins(regions_, task.box);
+    const BoxBins<float> bins = boxes_[task.k];
     if (!task.rows.holds(task.footprint) || regions_.bins_x > kMostPerAxis)
       return stream_box(task, bins, data);
     const Range box_rows = intersection(task.footprint.rows, bins.y.cells(task.bin_rows));
@@ -120,6 +121,7 @@ class RoiPool {
   const RoiPoolProblem& problem_;
   const Regions& regions_;
   ForwardSweep sweep_;
+  BoxBins<float>* boxes_;
   int64_t tile_rows_;
   PerSlot<Range> columns_;
   PerSlot<float> values_;

@@ -135,6 +135,11 @@ StridedMatrix joined(const StridedMatrix& m, int64_t pitch) {
   return is_one_run ? StridedMatrix{m.dtype, m.offset, 1, m.rows * m.columns, 0, 1} : m;
 }
 
+// Such rows move as four elements, of which the last belong to the next row.
+bool are_short_pixels(const StridedMatrix& m, int64_t pitch) {
+  return m.column_stride == 1 && m.row_stride == m.columns && m.columns >= 2 && pitch == 4;
+}
+
 template <class T>
 void load_as(const T* first, StridedMatrix m, Rows<float> scratch) {
   m = joined(m, scratch.pitch);
@@ -162,9 +167,12 @@ void store_as(Rows<const From> scratch, T* first, StridedMatrix m) {
   if (m.row_stride == 1 && m.rows >= 4 && m.columns >= 4) {
     return transpose(Floats(), scratch, Rows<T>{first, m.column_stride}, m.rows, m.columns);
   }
+  const int64_t done = are_short_pixels(m, scratch.pitch) ? m.rows - 1 : 0;
+  for (int64_t row = 0; row < done; ++row)
+    write(Quad(), read(Quad(), scratch.at(row, 0)), first + row * m.row_stride);
   for (int64_t column = 0; column < m.columns; ++column) {
 #pragma GCC unroll 4
-    for (int64_t row = 0; row < m.rows; ++row) {
+    for (int64_t row = done; row < m.rows; ++row) {
       write(OneLane(), read(OneLane(), scratch.at(row, column)),
             first + row * m.row_stride + column * m.column_stride);
     }
@@ -176,6 +184,21 @@ void store_as(Rows<const From> scratch, T* first, StridedMatrix m) {
 void load_matrix(const void* tensor, const StridedMatrix& matrix, float* scratch, int64_t pitch) {
   with_float32_storage(matrix.dtype, [&]<class T>(T) {
     load_as(static_cast<const T*>(tensor) + matrix.offset, matrix, {scratch, pitch});
+  });
+}
+
+void load_cells(const void* tensor, const StridedMatrix& matrix, float* scratch, int64_t pitch) {
+  const int64_t done = are_short_pixels(matrix, pitch) ? matrix.rows - 1 : 0;
+  // Stale values in spare lanes could be NaN, or subnormal and slow.
+  if (matrix.columns < pitch)
+    std::fill(scratch + done * pitch, scratch + matrix.rows * pitch, 0.0F);
+  with_float32_storage(matrix.dtype, [&]<class T>(T) HWY_ATTR {
+    const T* first = static_cast<const T*>(tensor) + matrix.offset;
+    for (int64_t row = 0; row < done; ++row, first += matrix.row_stride)
+      write(Quad(), read(Quad(), first), scratch + row * pitch);
+    StridedMatrix rest = matrix;
+    rest.rows -= done;
+    load_as(first, rest, {scratch + done * pitch, pitch});
   });
 }
 

@@ -32,6 +32,9 @@ struct StridedMatrix {
 /// Widens the matrix into scratch whose rows are `pitch` floats apart.
 void load_matrix(const void* tensor, const StridedMatrix& matrix, float* scratch, int64_t pitch);
 
+/// The same, but the rest of each row of scratch gets zeros or other elements of the matrix.
+void load_cells(const void* tensor, const StridedMatrix& matrix, float* scratch, int64_t pitch);
+
 /// The reverse, rounding once.
 void store_matrix(const float* scratch, int64_t pitch, void* tensor, const StridedMatrix& matrix);
 
