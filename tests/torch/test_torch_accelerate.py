@@ -131,6 +131,23 @@ def test_transforms_still_work(run):
     assert_identical(actual, run(torch.nn.MaxPool2d(2)))
 
 
+@pytest.mark.parametrize("mode", [torch.no_grad, torch.inference_mode])
+def test_torch_compile_does_not_look_into_the_kernels(mode, launches):
+    @torch.compiler.disable(recursive=False)
+    def pool(x):  # It runs eagerly, but whatever it calls in Python is offered to the compiler.
+        return torch.max_pool2d(x, 2)
+
+    def frames_compiled():
+        torch.compiler.reset()
+        torch._dynamo.utils.counters.clear()
+        with mode():
+            torch.compile(lambda x: pool(x), backend="eager")(X)
+        return torch._dynamo.utils.counters["frames"]["total"]
+
+    actual, expected = before_and_under(frames_compiled)
+    assert actual == expected and len(launches) == 1
+
+
 def test_exported_graphs_do_not_depend_on_poolkit():
     with accelerate():
         program = torch.export.export(torch.nn.MaxPool2d(2), (X,)).run_decompositions()

@@ -3,6 +3,7 @@
 import contextlib
 import types
 import weakref
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -211,6 +212,18 @@ def test_a_cuda_launch_uses_the_tensors_device_its_stream_and_its_allocator(monk
     )
     _tensors.launch(plan, [1, 2], "executor", tensor)
     assert runs == [(3, [1, 2], workspace.data_ptr(), 96, "executor", 103)]
+
+
+def test_each_thread_has_its_own_small_workspace():
+    used = []
+    plan = types.SimpleNamespace(
+        workspace_size=lambda executor: 96, run=lambda _, workspace, *rest: used.append(workspace)
+    )
+    with ThreadPoolExecutor(1) as other:
+        for _ in range(2):
+            _tensors.launch(plan, [], "executor", torch.empty(1))
+            other.submit(_tensors.launch, plan, [], "executor", torch.empty(1)).result()
+    assert used[0] == used[2] != used[1] == used[3]
 
 
 def test_tensors_on_two_gpus_are_refused():

@@ -1,6 +1,8 @@
 """Borrows and allocates PyTorch's memory, for the plain functions and for poolkit.torch alike."""
 
+import ctypes
 import functools
+import threading
 from collections.abc import Iterable, Sequence
 from typing import Any
 
@@ -12,8 +14,8 @@ from poolkit._boxes import Joiner, as_float64
 from poolkit._native import Executor, Plan, TensorDesc, advise_huge_pages
 from poolkit._operand import Operand, addresses_of
 
-# Two huge pages: anything smaller may hold no whole one.
-_HUGE_BYTES = 4 << 20
+#: Two huge pages: anything smaller may hold no whole one.
+HUGE_BYTES = 4 << 20
 
 
 @functools.cache
@@ -34,14 +36,30 @@ def describe(name: str, tensor: Tensor, *, on_host: bool = False) -> TensorDesc:
 def address_of_new(tensor: Tensor) -> int:
     """Asks for huge pages, as NumPy does: faults on small ones take longer than most kernels."""
     address = tensor.data_ptr()
-    if tensor.nbytes >= _HUGE_BYTES and tensor.is_cpu:
+    if tensor.nbytes >= HUGE_BYTES and tensor.is_cpu:
         advise_huge_pages(address, tensor.nbytes)
     return address
 
 
+class _Scratch(threading.local):
+    """A workspace for small calls, which take less time than allocating a tensor does."""
+
+    SIZE = 64 << 10
+
+    def __init__(self) -> None:
+        self._memory = ctypes.create_string_buffer(self.SIZE)
+        self.address = ctypes.addressof(self._memory)
+
+
+_scratch = _Scratch()
+
+
 def launch(plan: Plan, addresses: list[int], executor: Executor, like: Tensor) -> None:
-    """Runs with a workspace from PyTorch's allocator and, on a GPU, on the current stream."""
+    """Runs with PyTorch's allocator for any larger workspace and, on a GPU, its current stream."""
     size = plan.workspace_size(executor)
+    if size <= _Scratch.SIZE and not like.is_cuda:
+        plan.run(addresses, _scratch.address, size, executor, 0)
+        return
     # The allocator orders reuse by stream, so the workspace may be freed while the GPU needs it.
     workspace = like.new_empty(size // like.itemsize + 1) if size else None
     address = 0 if workspace is None else address_of_new(workspace)

@@ -1,7 +1,4 @@
-"""accelerate(): replaces kernels of PyTorch and torchvision inside the dispatcher.
-
-A replacement returns None to decline a call, which then goes to the kernel that it replaced.
-"""
+"""accelerate(): replaces kernels of PyTorch and torchvision inside the dispatcher."""
 
 import contextlib
 import functools
@@ -22,31 +19,46 @@ from torch.utils._contextlib import context_decorator
 import poolkit
 from poolkit._call import Function
 from poolkit.torch import _cpu_replacements, _replacements
-from poolkit.torch._dispatcher import unregister, untraced
+from poolkit.torch._dispatcher import PLAIN_AT_AUTOGRAD, key_set, unregister, untraced, unwatched
 from poolkit.torch._errors import BadType, raising_runtime_errors
+from poolkit.torch._job import remembered
 from poolkit.torch._modules import MultiScaleRoIAlign, StockPooler
+from poolkit.torch._replacements import Replacement
 
 _lock = threading.Lock()
 _active: dict[str, list[torch.library.Library]] = {}
 
 
-def _kernel(name: str, key: str, replacement: Callable[..., Any]) -> Callable[..., Any]:
-    original, replacement = torch.library.get_kernel(name, key), raising_runtime_errors(replacement)
+@functools.cache  # So that the answers outlast a switch.
+def _remembering(replacement: Replacement) -> Replacement:
+    return remembered(lambda *call: (run := replacement(*call)) and raising_runtime_errors(run))
 
-    def kernel(keys: torch.DispatchKeySet, *arguments: Any) -> Any:
-        result = replacement(*arguments)
-        return original.call_boxed(keys, *arguments) if result is None else result
 
-    return untraced(kernel)
+def _needs_keys(key: str) -> bool:
+    """Subclasses and transforms come after autograd, but are over when a call reaches a device."""
+    return key.startswith("Autograd")
+
+
+def _kernel(name: str, key: str, replacement: Replacement) -> Callable[..., Any]:
+    original, prepare = torch.library.get_kernel(name, key), _remembering(replacement)
+    own_keys = key_set(key)
+
+    @unwatched
+    def kernel(*arguments: Any) -> Any:
+        result = (run := prepare(*arguments)) and run(*arguments)
+        return original.call_boxed(own_keys, *arguments) if result is None else result
+
+    @unwatched
+    def kernel_with_keys(keys: torch.DispatchKeySet, *arguments: Any) -> Any:
+        is_plain = keys.raw_repr() in PLAIN_AT_AUTOGRAD
+        return kernel(*arguments) if is_plain else original.call_boxed(keys, *arguments)
+
+    return kernel_with_keys if _needs_keys(key) else kernel
 
 
 def _install(device: str) -> list[torch.library.Library]:
     table = [(name, device, kernel) for name, kernel in _replacements.MAX_POOL_KERNELS.items()]
-    for axes in (1, 2, 3):
-        # PyTorch builds these from the forms with indices, above autograd. Replacing them there
-        # saves the indices; inference mode skips autograd and arrives at the device's key.
-        pool = functools.partial(_replacements.max_pool, axes)
-        table += [(f"aten::max_pool{axes}d", key, pool) for key in (f"Autograd{device}", device)]
+    table += [(name, f"Autograd{device}", one) for name, one in _replacements.AT_AUTOGRAD.items()]
     if device == "CPU":
         table += [(name, device, kernel) for name, kernel in _cpu_replacements.KERNELS.items()]
     if importlib.util.find_spec("torchvision"):
@@ -60,7 +72,7 @@ def _install(device: str) -> list[torch.library.Library]:
         warnings.filterwarnings("ignore", "(?s).*Overriding a previously registered kernel")
         for name, key, kernel in kernels:
             library = libraries[name.partition("::")[0]]
-            library.impl(name, kernel, key, with_keyset=True, allow_override=True)
+            library.impl(name, kernel, key, with_keyset=_needs_keys(key), allow_override=True)
     return list(libraries.values())
 
 

@@ -6,7 +6,7 @@ The 1-D operators arrive as 2-D ones. An adaptive average to one cell never arri
 
 import functools
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import torch
@@ -14,32 +14,32 @@ from torch import Tensor
 
 from poolkit.torch import _adaptive_pool_ops, _avg_pool_ops, _max_unpool_ops
 from poolkit.torch._dispatcher import is_channels_last
-from poolkit.torch._job import Job, remembered
 from poolkit.torch._operator import Operator
-from poolkit.torch._replacements import tuned, window_for
+from poolkit.torch._replacements import Replacement, Run, tuned, window_for
 
 # By the definition of an average, longer sums are not in PyTorch's order.
 _MOST_IN_SCAN_ORDER = 256
 
 
-@remembered
-def _job(operator: Operator, axes: int, input: Tensor, *rest: Any) -> Job | None:
-    return tuned(operator, input.new_empty(input.shape) if axes == 3 else input, *rest)
-
-
-def _forward(operator: Operator, axes: int, tensors: Sequence[Tensor], *options: Any) -> Any:
+def _forward(operator: Operator, axes: int, tensors: Sequence[Tensor], *options: Any) -> Run:
     """PyTorch's 3-D kernels give planar results, from a planar copy of their input."""
-    input, *rest = tensors
-    job = _job(operator, axes, *tensors, *options)
-    return job and job.run(input.contiguous() if axes == 3 else input, *rest)
+    input, *indices = tensors
+    job = tuned(operator, input.new_empty(input.shape) if axes == 3 else input, *indices, *options)
+    if job is None:
+        return None
+    count = len(indices)
+    return lambda input, *rest: job.run(input.contiguous() if axes == 3 else input, *rest[:count])
 
 
-def _backward(operator: Operator, axes: int, grad: Tensor, input: Tensor, *rest: Any) -> Any:
+def _backward(operator: Operator, axes: int, grad: Tensor, input: Tensor, *rest: Any) -> Run:
+    """Indices, if there are any, come first in `rest` and last in the call."""
     channels_last = axes == 2 and is_channels_last(input, axes)
     job = tuned(operator, grad, input.shape, channels_last, *rest)
     if job is None or grad.dtype != input.dtype:
         return None
-    return job.run(grad, *(indices for indices in rest if isinstance(indices, Tensor)))
+    if isinstance(rest[0], Tensor):
+        return lambda grad, *rest: job.run(grad, rest[-1])
+    return lambda grad, *_: job.run(grad)
 
 
 def _sums_as_pytorch(axes: int, input: Tensor, sides: Sequence[int]) -> bool:
@@ -52,7 +52,6 @@ def _is_faster(channels: int, kernel: int, stride: int) -> bool:
     return stride <= 2 or (channels >= 4 and stride <= 16 * kernel)
 
 
-@remembered
 def _avg_options(
     axes: int,
     input: Tensor,
@@ -78,17 +77,20 @@ def _avg_options(
     return *window[:3], ceil_mode, count_include_pad, divisor
 
 
-def _avg_pool(axes: int, input: Tensor, *given: Any) -> Any:
+def _avg_pool(axes: int, input: Tensor, *given: Any) -> Run:
     options = _avg_options(axes, input, *given)
-    return options and _forward(_avg_pool_ops.avg_pool, axes, [input], *options)
+    if options is None:
+        return None
+    return _forward(_avg_pool_ops.avg_pool, axes, [input], *options)
 
 
-def _avg_pool_backward(axes: int, grad: Tensor, input: Tensor, *given: Any) -> Any:
+def _avg_pool_backward(axes: int, grad: Tensor, input: Tensor, *given: Any) -> Run:
     options = _avg_options(axes, input, *given)
-    return options and _backward(_avg_pool_ops.avg_pool_backward, axes, grad, input, *options)
+    if options is None:
+        return None
+    return _backward(_avg_pool_ops.avg_pool_backward, axes, grad, input, *options)
 
 
-@remembered
 def _averages_as_pytorch(axes: int, input: Tensor, size: Sequence[int]) -> bool:
     if len(size) != axes or 0 in size or input.dim() < axes:
         return False
@@ -99,26 +101,26 @@ def _averages_as_pytorch(axes: int, input: Tensor, size: Sequence[int]) -> bool:
     return divides_by_axis and _sums_as_pytorch(axes, input, longest_bins)
 
 
-def _adaptive_avg_pool(axes: int, input: Tensor, size: Sequence[int]) -> Any:
+def _adaptive_avg_pool(axes: int, input: Tensor, size: Sequence[int]) -> Run:
     if not _averages_as_pytorch(axes, input, size):
         return None
     return _forward(_adaptive_pool_ops.adaptive_avg_pool, axes, [input], size)
 
 
-def _adaptive_avg_pool_backward(axes: int, grad: Tensor, input: Tensor) -> Any:
+def _adaptive_avg_pool_backward(axes: int, grad: Tensor, input: Tensor) -> Run:
     size = list(grad.shape[-axes:])
     if not _averages_as_pytorch(axes, input, size):
         return None
     return _backward(_adaptive_pool_ops.adaptive_avg_pool_backward, axes, grad, input, size)
 
 
-def _adaptive_max_pool(axes: int, input: Tensor, size: Sequence[int]) -> Any:
+def _adaptive_max_pool(axes: int, input: Tensor, size: Sequence[int]) -> Run:
     if len(size) != axes:
         return None
     return _forward(_adaptive_pool_ops.adaptive_max_pool_with_indices, axes, [input], size)
 
 
-def _adaptive_max_pool_backward(axes: int, grad: Tensor, input: Tensor, indices: Tensor) -> Any:
+def _adaptive_max_pool_backward(axes: int, grad: Tensor, input: Tensor, indices: Tensor) -> Run:
     if indices.dtype != torch.int64:
         return None
     operator, size = _adaptive_pool_ops.adaptive_max_pool_backward, list(grad.shape[-axes:])
@@ -132,18 +134,25 @@ def _max_unpool(
     size: Sequence[int],
     stride: Sequence[int] = (1, 1),
     padding: Sequence[int] = (0, 0),
-) -> Any:
+) -> Run:
     """Its gradient stays PyTorch's, which gives one to each of equal indices."""
     is_valid = len(size) == len(stride) == len(padding) == axes and min(stride) > 0
-    if not is_valid or indices.dtype != torch.int64 or torch.are_deterministic_algorithms_enabled():
+    if not is_valid or indices.dtype != torch.int64:
         return None
-    try:
-        return _forward(_max_unpool_ops.max_unpool, axes, [input, indices], size)
-    except ValueError:  # An index outside the plane.
+    unpool = _forward(_max_unpool_ops.max_unpool, axes, [input, indices], size)
+    if unpool is None:
         return None
 
+    def run(*arguments: Any) -> Any:
+        try:
+            return None if torch.are_deterministic_algorithms_enabled() else unpool(*arguments)
+        except ValueError:  # An index outside the plane.
+            return None
 
-_FAMILIES: dict[str, Callable[..., Any]] = {
+    return run
+
+
+_FAMILIES: dict[str, Replacement] = {
     "avg_pool{}d": _avg_pool,
     "avg_pool{}d_backward": _avg_pool_backward,
     "_adaptive_avg_pool{}d": _adaptive_avg_pool,
@@ -153,7 +162,7 @@ _FAMILIES: dict[str, Callable[..., Any]] = {
     "max_unpool{}d": _max_unpool,
 }
 
-KERNELS: dict[str, Callable[..., Any]] = {
+KERNELS: dict[str, Replacement] = {
     f"aten::{name.format(axes)}": functools.partial(kernel, axes)
     for name, kernel in _FAMILIES.items()
     for axes in (2, 3)

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, cast
 
 import torch
 from torch import Tensor
+from torch._C._dynamo import eval_frame
 from torch._functorch.utils import enable_single_level_autograd_function
 from torch._prims_common import suggest_memory_format
 from torch.autograd.function import _SingleLevelFunction
@@ -21,22 +22,27 @@ from poolkit._call import Function
 _AFTER_AUTOGRAD = torch._C._after_autograd_keyset
 
 
-def _plain_states() -> tuple[set[int], set[int]]:
-    """The dispatch keys of an ordinary tensor, and those that an ordinary thread adds."""
-    key = torch.DispatchKey
-
-    def bits(*keys: torch.DispatchKey) -> int:
-        return functools.reduce(operator.or_, map(torch.DispatchKeySet, keys)).raw_repr()
-
-    tensors = set()
-    for device in ("CPU", "CUDA"):
-        in_inference = getattr(key, device), getattr(key, f"Autocast{device}")
-        with_autograd = key.ADInplaceOrView, getattr(key, f"Autograd{device}")
-        tensors |= {bits(*in_inference), bits(*in_inference, *with_autograd)}
-    return tensors, {bits(key.BackendSelect), bits(key.BackendSelect, key.ADInplaceOrView)}
+def key_set(*keys: str) -> torch.DispatchKeySet:
+    sets = (torch.DispatchKeySet(getattr(torch.DispatchKey, key)) for key in keys)
+    return functools.reduce(operator.or_, sets)
 
 
-_PLAIN_TENSORS, _PLAIN_THREADS = _plain_states()
+def _bits(*keys: str) -> int:
+    return key_set(*keys).raw_repr()
+
+
+# The dispatch keys of an ordinary tensor, in inference mode or not, and those that a thread adds.
+_PLAIN_TENSORS = {
+    _bits(device, f"Autocast{device}", *autograd)
+    for device in ("CPU", "CUDA")
+    for autograd in ((), ("ADInplaceOrView", f"Autograd{device}"))
+}
+_PLAIN_THREADS = {_bits("BackendSelect"), _bits("BackendSelect", "ADInplaceOrView")}
+#: What is left of them when a call reaches autograd.
+PLAIN_AT_AUTOGRAD = {_bits(device, f"Autograd{device}") for device in ("CPU", "CUDA")}
+
+#: empty_on_cpu(shape, strides, dtype), with tuples. Inductor's allocator skips the dispatcher.
+empty_on_cpu: Callable[..., Tensor] = torch._C._dynamo.guards._empty_strided_cpu  # type: ignore[attr-defined]
 
 
 def are_plain(tensors: Sequence[Any]) -> bool:
@@ -166,6 +172,13 @@ def call_in_trace(overload: Any, arguments: Sequence[Any]) -> Any:
 def untraced(function: Function) -> Function:
     """Keeps torch.compile out of a kernel that runs while it is watching Python frames."""
     return cast(Function, torch.compiler.disable(function))
+
+
+def unwatched(kernel: Function) -> Function:
+    """As untraced, with no cost per call, for a function that only the dispatcher calls."""
+    skip = eval_frame._FrameAction.SKIP
+    eval_frame.set_code_exec_strategy(kernel.__code__, eval_frame._FrameExecStrategy(skip, skip))
+    return kernel
 
 
 def is_channels_last(tensor: Tensor, axes: int) -> bool:

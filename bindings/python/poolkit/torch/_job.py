@@ -10,7 +10,8 @@ from torch import Tensor
 
 from poolkit import _native
 from poolkit._call import Planner
-from poolkit._tensors import address_of_new, check_one_gpu, describe, dtype_of, launch
+from poolkit._tensors import HUGE_BYTES, address_of_new, check_one_gpu, describe, dtype_of, launch
+from poolkit.torch._dispatcher import empty_on_cpu
 
 #: In the planner's order, under the names that errors give them.
 Inputs: TypeAlias = Mapping[str, Tensor | None]
@@ -58,28 +59,32 @@ class Job:
             [describe("the result", tensor) for tensor in results],
             _native.Implementation.tuned,
         )
-        self._results = [(desc.shape, desc.strides, dtype_of(desc)) for desc in self._plan.results]
+        self._results = [
+            (tuple(desc.shape), tuple(desc.strides), dtype_of(desc)) for desc in self._plan.results
+        ]
+        self._on_cuda = results[0].is_cuda
+        self._is_small = not self._on_cuda and all(one.nbytes < HUGE_BYTES for one in results)
         self._densify = densify
         self.is_tuned = self._plan.kernel_name != "reference"
 
-    def run_all(self, first: Tensor, *rest: Tensor | None) -> list[Tensor]:
+    def run(self, first: Tensor, *rest: Tensor | None) -> Any:
+        """Gives one result as itself and several as a tuple, as a schema has them."""
         if self._densify:
             first = first.contiguous()
+        if self._on_cuda:
+            check_one_gpu([first, *rest])
         addresses, results = [first.data_ptr()], []
         for tensor in rest:
             addresses.append(0 if tensor is None else tensor.data_ptr())
         for shape, strides, dtype in self._results:
-            results.append(first.new_empty_strided(shape, strides, dtype=dtype))
-            addresses.append(address_of_new(results[-1]))
-        if first.is_cuda:
-            check_one_gpu([first, *rest])
+            if self._is_small:
+                results.append(result := empty_on_cpu(shape, strides, dtype))
+                addresses.append(result.data_ptr())
+            else:
+                results.append(result := first.new_empty_strided(shape, strides, dtype=dtype))
+                addresses.append(address_of_new(result))
         launch(self._plan, addresses, _executor(torch.get_num_threads()), first)
-        return results
-
-    def run(self, first: Tensor, *rest: Tensor | None) -> Any:
-        """Gives one result as itself and several as a tuple, as a schema has them."""
-        results = self.run_all(first, *rest)
-        return results[0] if len(results) == 1 else tuple(results)
+        return result if len(results) == 1 else tuple(results)
 
 
 def _signature(tensor: Tensor) -> tuple[Any, ...]:
@@ -98,7 +103,10 @@ def remembered(prepare: Callable[..., Prepared]) -> Callable[..., Prepared]:
     def recall(*arguments: Any) -> Prepared:
         parts: list[Any] = [_native.simd_target()]
         for argument in arguments:
-            if type(argument) is list:
+            kind = type(argument)
+            if kind is Tensor:  # The usual case, spelled out for speed.
+                argument = argument.dtype, argument.shape, argument.stride(), argument.is_cuda
+            elif kind is list:
                 of_tensors = argument and hasattr(argument[0], "is_cuda")
                 argument = tuple(map(_signature, argument) if of_tensors else argument)
             elif hasattr(argument, "is_cuda"):

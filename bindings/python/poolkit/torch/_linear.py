@@ -35,7 +35,7 @@ class Transpose(Operator):
             f"{name}(Tensor grad, SymInt[] {shape}, bool channels_last, {rest}) -> {result}",
             planner=lambda shape, channels_last, *options: planner(*options),
             empty=_empty_gradients if of_list else _empty_gradient,
-            derivative=lambda _, grad, *rest: self._derivative_of_linear(*rest).transposed(),
+            derivative=lambda _, grad, *rest: self.derivative_for(*rest).transposed(),
         )
         self._linear = linear
 
@@ -43,9 +43,10 @@ class Transpose(Operator):
         maps = as_tuple(input)
         axes = next(len(option) for option in rest if isinstance(option, list))
         shapes = [size for one in maps for size in one.shape]
-        return self._derivative_of_linear(shapes, is_channels_last(maps[0], axes), *rest)
+        return self.derivative_for(shapes, is_channels_last(maps[0], axes), *rest)
 
-    def _derivative_of_linear(self, shapes: Any, channels_last: bool, *rest: Any) -> Derivative:
+    def derivative_for(self, shapes: Any, channels_last: bool, *rest: Any) -> Derivative:
+        """Of the linear operator, at any input of this shape and layout."""
         saved, options = rest[: len(self._tensors) - 1], rest[len(self._tensors) - 1 :]
         return Derivative(
             lambda tangent, *saved: self._linear(tangent, *saved, *options),

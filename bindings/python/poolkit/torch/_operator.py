@@ -141,7 +141,8 @@ class Operator:
         job, tensors = self.job(*arguments), [arguments[i] for i in self._tensors]
         if type(tensors[0]) is list:
             tensors += tensors.pop(0)
-        return job.run_all(*tensors) if self._gives_list else job.run(*tensors)
+        results = job.run(*tensors)
+        return list(as_tuple(results)) if self._gives_list else results
 
     def _autograd(self, keys: torch.DispatchKeySet, *arguments: Any) -> Any:
         first = arguments[0]

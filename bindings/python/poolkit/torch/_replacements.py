@@ -1,26 +1,27 @@
-"""Kernels with the schemas of PyTorch's and torchvision's operators, for accelerate().
+"""Replacements with the schemas of PyTorch's and torchvision's operators, for accelerate().
 
-Each returns None for a call that it leaves to the original: one that poolkit would refuse or run
-on its scalar reference, and one that the original would refuse, so that its error is kept.
+A replacement sees a kind of call once: it may look at options and at tensors' types, shapes and
+strides, and must keep no tensor. It gives the function that runs such calls, on the same arguments.
+Either of the two returns None to leave a call to the original: one that poolkit would refuse or
+run on its scalar reference, and one that the original would refuse, so that its error is kept.
 """
 
 import functools
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import torch
 from torch import Tensor
 
+from poolkit._tensors import needs_derivative
 from poolkit.torch import _forms, _max_pool_ops, _roi_ops
-from poolkit.torch._dispatcher import (
-    are_plain,
-    is_channels_last,
-    is_checkpointing,
-    needs_derivative,
-)
-from poolkit.torch._job import Job, remembered
+from poolkit.torch._dispatcher import is_channels_last, is_checkpointing, record
+from poolkit.torch._job import Job
 from poolkit.torch._operator import Operator
 from poolkit.torch._windows import Window
+
+Run: TypeAlias = Callable[..., Any] | None
+Replacement: TypeAlias = Callable[..., Run]
 
 _TUNED_TYPES = (torch.float32, torch.float16, torch.bfloat16)
 
@@ -61,84 +62,106 @@ def window_for(
     return window
 
 
-@remembered
-def _max_pool_job(axes: int, with_indices: bool, input: Tensor, *options: Any) -> Job | None:
+def _max_pool(axes: int, input: Tensor, *options: Any) -> Run:
     window = window_for(axes, input, *options)
-    if window and with_indices:
-        return tuned(_max_pool_ops.max_pool_with_indices, input, False, *window)
-    return window and tuned(_max_pool_ops.max_pool, input, *window)
+    job = window and tuned(_max_pool_ops.max_pool, input, *window)
+    return (lambda input, *_: job.run(input)) if job else None
 
 
-def max_pool(axes: int, input: Tensor, *options: Any) -> Any:
-    job = _max_pool_job(axes, False, input, *options) if are_plain((input,)) else None
-    if job is None or not needs_derivative(input):
-        return job and job.run(input)
-    # A checkpoint's second run may come on the other side of the switch, so both must save what
-    # PyTorch saves. The original then arrives at the kernels below.
-    if is_checkpointing():
+def _max_pool_at_autograd(axes: int, input: Tensor, *options: Any) -> Run:
+    window = window_for(axes, input, *options)
+    if not (window and (job := tuned(_max_pool_ops.max_pool, input, *window))):
         return None
-    return _max_pool_ops.max_pool(input, *window_for(axes, input, *options) or ())
+    layout = list(input.shape), is_channels_last(input, axes)
+
+    def run(input: Tensor, *_: Any) -> Any:
+        if not needs_derivative(input):
+            return job.run(input)
+        # A checkpoint's second run may come on the other side of the switch, so both must save
+        # what PyTorch saves. The original then arrives at the kernels below.
+        if is_checkpointing():
+            return None
+        pooled, indices = _max_pool_ops.max_pool_with_indices.job(input, True, *window).run(input)
+        derivative = _max_pool_ops.max_pool_backward.derivative_for(*layout, indices, True, *window)
+        return record(input, pooled, derivative)
+
+    return run
 
 
-def _max_pool_with_indices(axes: int, input: Tensor, *options: Any) -> Any:
-    job = _max_pool_job(axes, True, input, *options)
-    return job and job.run(input)
+def _max_pool_with_indices(axes: int, input: Tensor, *options: Any) -> Run:
+    window = window_for(axes, input, *options)
+    job = window and tuned(_max_pool_ops.max_pool_with_indices, input, False, *window)
+    return (lambda input, *_: job.run(input)) if job else None
 
 
-def _max_pool_backward(axes: int, grad: Tensor, input: Tensor, *rest: Any) -> Any:
+def _max_pool_backward(axes: int, grad: Tensor, input: Tensor, *rest: Any) -> Run:
     *options, indices = rest
     window = window_for(axes, input, *options)
     if window is None or grad.dtype != input.dtype or indices.dtype != torch.int64:
         return None
     layout = input.shape, is_channels_last(input, axes)
     job = tuned(_max_pool_ops.max_pool_backward, grad, *layout, indices, False, *window)
-    return job and job.run(grad, indices)
+    return (lambda grad, *rest: job.run(grad, rest[-1])) if job else None
 
 
-def _run_on_boxes(job: Job | None, images: int, first: Tensor, boxes: Tensor, *rest: Tensor) -> Any:
-    if job is None or boxes.dtype != first.dtype:
+def _on_boxes(job: Job | None, images: int, *tensors: Tensor) -> Run:
+    """`tensors` are the call's first arguments, of which the second holds the boxes."""
+    if job is None or tensors[0].dtype != tensors[1].dtype:
         return None
-    try:
-        return job.run(first, boxes, *rest)
-    except ValueError:
-        # torchvision has an answer for coordinates beyond poolkit's limit. For the other faults
-        # it would read outside the features, so the error stands.
-        if boxes.isfinite().all() and ((boxes[:, 0] > -1) & (boxes[:, 0] < images)).all():
-            return None
-        raise
+    count = len(tensors)
+
+    def run(*arguments: Any) -> Any:
+        try:
+            return job.run(*arguments[:count])
+        except ValueError:
+            # torchvision has an answer for coordinates beyond poolkit's limit. For the other
+            # faults it would read outside the features, so the error stands.
+            boxes = arguments[1]
+            if boxes.isfinite().all() and ((boxes[:, 0] > -1) & (boxes[:, 0] < images)).all():
+                return None
+            raise
+
+    return run
 
 
-def _roi_forward(operator: Operator) -> Callable[..., Any]:
-    def kernel(input: Tensor, boxes: Tensor, scale: float, rows: int, cols: int, *rest: Any) -> Any:
-        job = tuned(operator, input, boxes, (rows, cols), scale, *rest)
-        return job and _run_on_boxes(job, input.shape[0], input, boxes)
-
-    return kernel
+def _roi_forward(operator: Operator, input: Tensor, boxes: Tensor, scale: float, *rest: Any) -> Run:
+    job = tuned(operator, input, boxes, rest[:2], scale, *rest[2:])
+    return _on_boxes(job, input.shape[0], input, boxes) if job else None
 
 
-def _roi_align_backward(grad: Tensor, boxes: Tensor, scale: float, *rest: Any) -> Any:
+def _roi_align_backward(grad: Tensor, boxes: Tensor, scale: float, *rest: Any) -> Run:
     size, shape, sampling = rest[:2], rest[2:6], rest[6:]
     job = tuned(_roi_ops.roi_align_backward, grad, shape, False, boxes, size, scale, *sampling)
-    return _run_on_boxes(job, shape[0], grad, boxes)
+    return _on_boxes(job, shape[0], grad, boxes)
 
 
 def _roi_pool_backward(
     grad: Tensor, boxes: Tensor, indices: Tensor, scale: float, *rest: Any
-) -> Any:
+) -> Run:
     size, shape = rest[:2], rest[2:]
     job = tuned(_roi_ops.roi_pool_backward, grad, shape, False, boxes, indices, size, scale)
-    return _run_on_boxes(job, shape[0], grad, boxes, indices)
+    return _on_boxes(job, shape[0], grad, boxes, indices)
 
 
-MAX_POOL_KERNELS: dict[str, Callable[..., Any]] = {
-    f"aten::max_pool{axes}d_with_indices{suffix}": functools.partial(kernel, axes)
-    for axes in (2, 3)
-    for suffix, kernel in (("", _max_pool_with_indices), ("_backward", _max_pool_backward))
+#: PyTorch builds these from the forms with indices, above autograd. Replacing them there saves the
+#: indices. Inference mode skips autograd, and arrives at the device's key.
+AT_AUTOGRAD: dict[str, Replacement] = {
+    f"aten::max_pool{axes}d": functools.partial(_max_pool_at_autograd, axes) for axes in (1, 2, 3)
 }
 
-ROI_KERNELS: dict[str, Callable[..., Any]] = {
-    "torchvision::roi_align": _roi_forward(_roi_ops.roi_align),
+MAX_POOL_KERNELS: dict[str, Replacement] = {
+    f"aten::max_pool{axes}d{suffix}": functools.partial(kernel, axes)
+    for suffix, kernel, ranks in (
+        ("", _max_pool, (1, 2, 3)),
+        ("_with_indices", _max_pool_with_indices, (2, 3)),
+        ("_with_indices_backward", _max_pool_backward, (2, 3)),
+    )
+    for axes in ranks
+}
+
+ROI_KERNELS: dict[str, Replacement] = {
+    "torchvision::roi_align": functools.partial(_roi_forward, _roi_ops.roi_align),
     "torchvision::_roi_align_backward": _roi_align_backward,
-    "torchvision::roi_pool": _roi_forward(_roi_ops.roi_pool_with_indices),
+    "torchvision::roi_pool": functools.partial(_roi_forward, _roi_ops.roi_pool_with_indices),
     "torchvision::_roi_pool_backward": _roi_pool_backward,
 }
