@@ -58,6 +58,16 @@ Attributes::Attributes(Ort::ConstNode node)
 Attributes::Attributes(Ort::ConstKernelInfo info)
     : op_(info.GetOperatorType()), find_([info](const char* name) { return read(info, name); }) {}
 
+Ints Attributes::list(const char* name, size_t length, std::optional<int64_t> fill) const {
+  Ints entries = fill ? get<Ints>(name, {}) : get<Ints>(name);
+  if (fill && entries.empty()) entries.assign(length, *fill);
+  if (entries.size() != length) {
+    refuse(name, "has " + std::to_string(entries.size()) + " entries, but must have " +
+                     std::to_string(length));
+  }
+  return entries;
+}
+
 void Attributes::refuse(const char* name, const std::string& fault) const {
   onnx::refuse(op_ + ": attribute " + name + " " + fault);
 }

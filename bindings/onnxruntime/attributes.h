@@ -2,6 +2,7 @@
 // assigns nodes and while it makes kernels), and this is one reader for all three.
 #pragma once
 
+#include <cstddef>
 #include <cstdint>
 #include <functional>
 #include <optional>
@@ -40,6 +41,12 @@ class Attributes {
     check_type(name, value, expected);
     return std::get<T>(value);
   }
+
+  /// An int that is zero or not.
+  bool flag(const char* name, bool absent) const { return get<int64_t>(name, absent) != 0; }
+
+  /// Throws unless it has `length` ints. If it may be absent or empty, `fill` stands for each.
+  Ints list(const char* name, size_t length, std::optional<int64_t> fill = {}) const;
 
   /// Throws "<operator>: attribute <name> <fault>".
   [[noreturn]] void refuse(const char* name, const std::string& fault) const;

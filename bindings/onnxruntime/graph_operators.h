@@ -1,4 +1,4 @@
-// The specifications' graph operators, which ONNX lacks, in a domain of their own.
+// The operators that ONNX lacks, in a domain of their own.
 #pragma once
 
 #include <cstddef>

@@ -27,16 +27,6 @@ T choose(const Attributes& attributes, const char* name, const char* absent,
   attributes.refuse(name, "is \"" + text + "\", which ONNX does not define");
 }
 
-Ints list_of(const Attributes& attributes, const char* name, size_t length, int64_t absent) {
-  Ints list = attributes.get<Ints>(name, {});
-  if (list.empty()) list.assign(length, absent);
-  if (list.size() != length) {
-    attributes.refuse(name, "has " + std::to_string(list.size()) + " entries, but must have " +
-                                std::to_string(length));
-  }
-  return list;
-}
-
 // Shapes are known only in a run. Until then, a trial plan for a small input has the library
 // judge the options.
 TensorDesc one_cell() { return TensorDesc::planar(DType::kFloat32, {1, 1, 1, 1}); }
@@ -72,7 +62,7 @@ Operation bind_roi_align(const Attributes& attributes, int opset) {
 }
 
 Operation bind_max_roi_pool(const Attributes& attributes, int /*opset*/) {
-  const Ints pooled_shape = list_of(attributes, "pooled_shape", 2, 0);
+  const Ints pooled_shape = attributes.list("pooled_shape", 2, 0);
   const RoiPoolOptions options{.output_size = {pooled_shape[0], pooled_shape[1]},
                                .spatial_scale = attributes.get<float>("spatial_scale", 1)};
   const RoiPoolPlan trial(one_cell(), one_box(), options);
@@ -90,16 +80,16 @@ Options window_options(const Attributes& attributes) {
   const Dims kernel(attributes.get<Ints>("kernel_shape"), "kernel_shape");
   const size_t axes = kernel.size();
   Options options{.kernel_size = kernel,
-                  .stride = Dims(list_of(attributes, "strides", axes, 1)),
+                  .stride = Dims(attributes.list("strides", axes, 1)),
                   .padding = choose<Padding>(attributes, "auto_pad", "NOTSET",
                                              {{"NOTSET", Padding::kExplicit},
                                               {"VALID", Padding::kValid},
                                               {"SAME_UPPER", Padding::kSame},
                                               {"SAME_LOWER", Padding::kSameLower}}),
-                  .dilation = Dims(list_of(attributes, "dilations", axes, 1)),
-                  .ceil_mode = attributes.get<int64_t>("ceil_mode", 0) != 0};
+                  .dilation = Dims(attributes.list("dilations", axes, 1)),
+                  .ceil_mode = attributes.flag("ceil_mode", false)};
   // Exporters write zero pads beside auto_pad, which ONNX forbids and runtimes accept.
-  const Ints pads = list_of(attributes, "pads", 2 * axes, 0);
+  const Ints pads = attributes.list("pads", 2 * axes, 0);
   if (std::any_of(pads.begin(), pads.end(), [](int64_t pad) { return pad != 0; })) {
     options.pad_before = Dims(std::span(pads).first(axes));
     options.pad_after = Dims(std::span(pads).last(axes));
@@ -182,7 +172,7 @@ Operation bind_max_pool(const Attributes& attributes, int /*opset*/) {
 
 Operation bind_average_pool(const Attributes& attributes, int /*opset*/) {
   auto given = window_options<AvgPoolOptions>(attributes);
-  given.count_include_pad = attributes.get<int64_t>("count_include_pad", 0) != 0;
+  given.count_include_pad = attributes.flag("count_include_pad", false);
   const AvgPoolPlan trial(one_window(given), given);
 
   return [given](const Call& call) {

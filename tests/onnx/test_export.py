@@ -19,7 +19,7 @@ from onnx_sessions import STOCK, assert_same, random_rois, stock
 from torch.onnx._internal.exporter._registration import ONNXRegistry
 
 import poolkit.torch as pt
-from poolkit.onnx import PROVIDER, session
+from poolkit.onnx import DOMAIN, PROVIDER, session
 
 pytestmark = pytest.mark.filterwarnings("ignore::torch.jit.TracerWarning")
 both_exporters = pytest.mark.parametrize("dynamo", [False, True], ids=["torchscript", "dynamo"])
@@ -27,6 +27,7 @@ both_exporters = pytest.mark.parametrize("dynamo", [False, True], ids=["torchscr
 FLOATS = [torch.float32, torch.float16, torch.bfloat16, torch.float64]
 ANY_SIZE = {0: "N", 2: "H", 3: "W"}
 POOLING = {"AveragePool", "GlobalAveragePool", "GlobalMaxPool", "MaxPool", "MaxRoiPool", "RoiAlign"}
+POOLING |= {"RoiAlignRotated", "RoiAlign3d"}
 
 
 @pytest.fixture(autouse=True, scope="module")
@@ -62,7 +63,7 @@ def inputs(images=2, count=9, height=6, width=7):
     return torch.from_numpy(x).float(), torch.from_numpy(boxes)
 
 
-def export(module, dynamo, opset=None, *, example=None, dynamic=None):
+def export(module, dynamo, opset=None, *, example=None, dynamic=None, domains=("",)):
     options = {"input_names": ["x", "boxes"], "opset_version": opset, "dynamo": dynamo}
     axes = {"x": dynamic, "boxes": {0: "K"}}
     if dynamo:
@@ -74,7 +75,7 @@ def export(module, dynamo, opset=None, *, example=None, dynamic=None):
         torch.onnx.export(module, example or inputs(), file, dynamic_axes=axes, **options)
         model = onnx.load_from_string(file.getvalue())
     onnx.checker.check_model(model, full_check=True)
-    assert {node.domain for node in model.graph.node} == {""}
+    assert {node.domain for node in model.graph.node} == {*domains}
     return model
 
 
@@ -355,6 +356,63 @@ def test_roi_pool_that_needs_the_provider(dynamo, opset):
     with pytest.warns(UserWarning, match="no MaxRoiPool for float64"):
         model = export(module, dynamo, opset)
     assert_eager_results(model, module, in_stock=False)
+
+
+def turned(boxes):
+    return torch.cat([boxes[:, :3], boxes[:, 3:].abs(), boxes[:, 1:2] * 9], 1)
+
+
+def rotated(x, boxes, *options, **keywords):
+    return pt.roi_align_rotated(x, turned(boxes), (2, 3), 0.3, *options, **keywords)
+
+
+def rotated_pyramid(x, boxes, **keywords):
+    maps, scales = [x, x[:, :, 1:], x[:, :, :, 2:]], [0.3, 0.15, 0.1]
+    return pt.multilevel_roi_align_rotated(
+        maps, turned(boxes), 2, scales, canonical_size=20, radians=True, **keywords
+    )
+
+
+def volume(x, boxes, *options, dtype=torch.float32):
+    cuboids = torch.cat([boxes[:, :3], boxes[:, 1:2] / 8, boxes[:, 3:], boxes[:, 4:] / 2], 1)
+    return pt.roi_align3d(torch.stack([x, x * x, -x], 2).to(dtype), cuboids, (2, 1, 3), *options)
+
+
+@both_exporters
+def test_rotated_and_3d_boxes_become_the_providers_nodes(dynamo):
+    options = (0.7, 0.3, 0.2), 2, True
+    more = [
+        partial(rotated, radians=True),
+        volume,
+        lambda x, boxes: rotated_pyramid(x.half(), boxes, levels=boxes[:, 0].long()),
+        lambda x, boxes: volume(x, boxes, *options, dtype=torch.bfloat16),
+        on_boxes(rotated, 2, dtype=torch.float64),
+    ]
+    module = Calls(
+        # The layers after a node need its type, its rank and its static extents.
+        lambda x, boxes: pt.adaptive_max_pool2d(rotated(x, boxes), (1, 3)).transpose(0, -1),
+        partial(rotated_pyramid, aligned=False, clockwise=True),
+        lambda x, boxes: volume(x, boxes, *options, dtype=torch.float64),
+        *some(more, dynamo),
+    )
+    model = export(module, dynamo, dynamic=ANY_SIZE, domains=["", DOMAIN])
+    assert {one.domain: one.version for one in model.opset_import}[DOMAIN] == 1
+    cases = inputs(), inputs(3, 40, 9, 4), inputs(count=1), inputs(count=0)
+    assert_eager_results(model, module, *cases, in_stock=False)
+
+
+def test_a_trace_keeps_the_static_extents_of_the_providers_nodes():
+    model = export(Calls(rotated), False, dynamic=ANY_SIZE, domains=["", DOMAIN])
+    extents = model.graph.output[0].type.tensor_type.shape.dim
+    assert [extent.dim_value for extent in extents] == [0, 3, 2, 3]
+
+
+@pytest.mark.parametrize(("call", "domains"), [(pyramid, [""]), (rotated_pyramid, ["", DOMAIN])])
+def test_a_nan_box_fails_the_run_of_a_pyramid(call, domains):
+    model, (x, boxes) = export(Calls(call), False, domains=domains), inputs()
+    boxes[4, 3] = torch.nan
+    with pytest.raises(Exception, match=r"boxes row \d .*nan"):
+        session(model.SerializeToString()).run(None, {"x": x.numpy(), "boxes": boxes.numpy()})
 
 
 def test_an_early_opset_of_dynamo_is_right():

@@ -1,4 +1,4 @@
-"""ROIPooling and MaxPool3DGrad in the domain ai.poolkit."""
+"""The operators of the domain ai.poolkit."""
 
 import numpy as np
 import pytest
@@ -100,6 +100,50 @@ def test_max_pool3d_grad_takes_bfloat16():
     assert y.ravel().tolist() == [0] * 7 + [3]
 
 
+@pytest.mark.parametrize(
+    ("attributes", "angle", "expected"),
+    [
+        ({}, 90, [10, 6, 11, 7]),
+        ({"clockwise": 1}, 90, [7, 11, 6, 10]),
+        ({"radians": 1}, np.pi / 2, [10, 6, 11, 7]),
+        ({"aligned": 0}, 90, [12.5, 8.5, 13.5, 9.5]),
+        ({"spatial_scale": 0.5, "sampling_ratio": 1}, 0, [2.25, 2.75, 4.25, 4.75]),
+    ],
+)
+@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+def test_rotated_attributes_and_their_defaults(attributes, angle, expected, dtype):
+    feeds = {"x": ramp(4, 4).astype(dtype), "boxes": np.float32([[0, 2, 2, 2, 2, angle]])}
+    [y] = on_poolkit(model_of("RoiAlignRotated", feeds, output_size=[2, 2], **attributes), feeds)
+    assert (y.dtype, y.ravel().tolist()) == (dtype, expected)
+
+
+@pytest.mark.parametrize(
+    ("attributes", "corners", "expected"),
+    [
+        ({}, [0, 0, 0, 1, 1, 1], 9.5),
+        ({"aligned": 1}, [2, 1, 0, 3, 2, 1], 7),
+        ({"aligned": 1, "spatial_scale_h": 0.5, "spatial_scale_w": 0.25}, [8, 2, 0, 12, 4, 1], 7),
+        ({"aligned": 1, "spatial_scale_d": 0.5}, [2, 1, 2, 3, 2, 4], 19),
+    ],
+)
+def test_3d_attributes_and_their_defaults(attributes, corners, expected):
+    feeds = {"x": ramp(6, 4).reshape(1, 1, 2, 3, 4), "boxes": np.float32([[0, *corners]])}
+    model = model_of("RoiAlign3d", feeds, output_size=[1, 1, 1], **attributes)
+    assert on_poolkit(model, feeds)[0].item() == expected
+
+
+@pytest.mark.parametrize(("operator", "axes"), [("RoiAlignRotated", 2), ("RoiAlign3d", 3)])
+def test_bad_boxes_fail_the_run_and_a_bad_output_size_the_load(operator, axes):
+    feeds = {"x": normal(1, 2, *[4] * axes), "boxes": np.zeros((2, axes + 4), np.float32)}
+    feeds["boxes"][1, -1] = np.nan
+    session = poolkit.onnx.session(model_of(operator, feeds, output_size=[2] * axes))
+    with pytest.raises(errors.InvalidArgument, match="boxes row 1"):
+        session.run(None, feeds)
+    for size, fault in [(None, "is missing"), ([2], f"has 1 entries, but must have {axes}")]:
+        with pytest.raises(errors.RuntimeException, match=f"attribute output_size {fault}"):
+            poolkit.onnx.session(model_of(operator, feeds, output_size=size))
+
+
 def inferred(node, *shapes):
     inputs = [
         helper.make_tensor_value_info(name, TensorProto.FLOAT16, shape)
@@ -116,6 +160,10 @@ def test_shapes_are_inferred_with_their_names():
     assert inferred(pooling, ["N", "C", "H", "W"], ["K", 5]) == ["K", "C", 5, 3]
     grad = node_of("MaxPool3DGrad", ["orig_x", "orig_y", "grads"], **HALVING)
     assert inferred(grad, ["N", 2, "D", 4, 6], None, None) == ["N", 2, "D", 4, 6]
+    rotated = node_of("RoiAlignRotated", ["x", "boxes"], output_size=[5, 3])
+    assert inferred(rotated, ["N", 9, "H", "W"], ["K", 6]) == ["K", 9, 5, 3]
+    volume = node_of("RoiAlign3d", ["x", "boxes"], output_size=[2, 5, 3])
+    assert inferred(volume, ["N", "C", 4, 4, 4], [30, 7]) == [30, "C", 2, 5, 3]
 
 
 @pytest.mark.parametrize("shapes", [(None, None), ([None] * 4, [None, 5])])

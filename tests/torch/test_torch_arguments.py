@@ -58,6 +58,8 @@ def sized_by_the_input(x, boxes):
         pt.roi_align(x, boxes, (height // 4, 2), height / 16, height // 4),
         pt.roi_pool(x, boxes, width // 4, height / 16),
         pt.multilevel_roi_align([x, -x], boxes, height // 4, [height / 8, height / 16]),
+        pt.roi_align_rotated(x, [[0, 5, 4, 6, 3, 30]], height // 4, height / 16),
+        pt.roi_align3d(x[None], [[0, 1, 1, 0, 6, 5, 2]], (2, height // 4, 2), (1, height / 16, 1)),
     ]
 
 

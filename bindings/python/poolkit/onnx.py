@@ -21,7 +21,7 @@ PROVIDER = "PoolkitExecutionProvider"
 """The provider's name in `InferenceSession.get_providers()` and in profiles."""
 
 DOMAIN = "ai.poolkit"
-"""The domain of the graph operators ROIPooling and MaxPool3DGrad, at version 1."""
+"""The domain of ROIPooling, MaxPool3DGrad, RoiAlignRotated and RoiAlign3d, at version 1."""
 
 _CPU = "CPUExecutionProvider"
 _ABSTAINS = "PoolkitAbstains"

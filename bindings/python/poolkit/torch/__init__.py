@@ -23,7 +23,10 @@ from poolkit.torch._functional import (
     max_unpool2d,
     max_unpool3d,
     multilevel_roi_align,
+    multilevel_roi_align_rotated,
     roi_align,
+    roi_align3d,
+    roi_align_rotated,
     roi_pool,
 )
 from poolkit.torch._modules import (
@@ -44,6 +47,8 @@ from poolkit.torch._modules import (
     MaxUnpool3d,
     MultiScaleRoIAlign,
     RoIAlign,
+    RoIAlign3d,
+    RoIAlignRotated,
     RoIPool,
 )
 
@@ -65,6 +70,8 @@ __all__ = [
     "MaxUnpool3d",
     "MultiScaleRoIAlign",
     "RoIAlign",
+    "RoIAlign3d",
+    "RoIAlignRotated",
     "RoIPool",
     "accelerate",
     "adaptive_avg_pool1d",
@@ -83,6 +90,9 @@ __all__ = [
     "max_unpool2d",
     "max_unpool3d",
     "multilevel_roi_align",
+    "multilevel_roi_align_rotated",
     "roi_align",
+    "roi_align3d",
+    "roi_align_rotated",
     "roi_pool",
 ]

@@ -10,11 +10,11 @@ import torch
 import torch.fx
 from torch import Tensor
 
-from poolkit._arguments import Ints, OutputSize, each, integer, is_sequence, per_axis
+from poolkit._arguments import Ints, OutputSize, Reals, each, integer, is_sequence, per_axis
 from poolkit._tensors import joiner_on
 from poolkit.torch._errors import BadType, BadValue, raising_runtime_errors
 
-#: [K, 5] with rows [batch index, x1, y1, x2, y2], a list of such rows, or one [L, 4] an image.
+#: Rows that start with a batch index, as a tensor or a list; or without it, one tensor an image.
 Boxes: TypeAlias = Tensor | Sequence[Any]
 
 
@@ -30,6 +30,10 @@ def scalar(name: str, value: Any, kind: type) -> Any:
 
 def _integer(name: str, value: Any) -> Any:
     return scalar(name, value, int)
+
+
+def _real(name: str, value: Any) -> Any:
+    return scalar(name, value, float)
 
 
 @torch.fx.wrap
@@ -48,7 +52,12 @@ _per_axis = raising_runtime_errors(per_axis)
 @torch.fx.wrap
 @raising_runtime_errors
 def reals(name: str, values: Sequence[float]) -> list[float]:
-    return each(name, values, lambda name, value: scalar(name, value, float))
+    return each(name, values, _real)
+
+
+@torch.fx.wrap
+def scales(name: str, value: Reals, axes: int) -> list[float]:
+    return [value] * axes if type(value) is float else _per_axis(name, value, axes, _real)
 
 
 def window(

@@ -6,7 +6,7 @@ from typing import Any
 import torch.fx
 from torch import Tensor
 
-from poolkit._arguments import Ints, OutputSize
+from poolkit._arguments import Ints, OutputSize, Reals
 from poolkit.torch import (
     _adaptive_pool_ops,
     _avg_pool_ops,
@@ -79,6 +79,82 @@ def multilevel_roi_align(
         canonical_size,
         canonical_level,
     )
+    return pooled
+
+
+def roi_align_rotated(
+    input: Tensor,
+    boxes: Boxes,
+    output_size: Ints,
+    spatial_scale: float = 1.0,
+    sampling_ratio: int = -1,
+    aligned: bool = True,
+    *,
+    radians: bool = False,
+    clockwise: bool = False,
+) -> Tensor:
+    """roi_align of rotated boxes. The defaults are detectron2's, and mmcv's needs `radians`.
+
+    Args:
+        boxes: [K, 6] with rows [batch index, cx, cy, w, h, angle], a list of such rows, or a list
+            of one [L, 5] tensor an image.
+        aligned: Shifts boxes by half a cell, and refuses a negative size. Otherwise sizes are
+            raised to one cell.
+        radians: Angles are in radians, and not in degrees.
+        clockwise: A positive angle turns a box clockwise on the screen, where y points down.
+    """
+    rows, size = _forms.rows(boxes, input, 6), _forms.sizes("output_size", output_size, 2)
+    options = spatial_scale, sampling_ratio, aligned, radians, clockwise
+    pooled: Tensor = _roi_ops.roi_align_rotated(input, rows, size, *options)
+    return pooled
+
+
+def multilevel_roi_align_rotated(
+    features: Sequence[Tensor],
+    boxes: Boxes,
+    output_size: Ints,
+    spatial_scales: Sequence[float],
+    sampling_ratio: int = -1,
+    aligned: bool = True,
+    *,
+    radians: bool = False,
+    clockwise: bool = False,
+    levels: Tensor | None = None,
+    canonical_size: float = 224.0,
+    canonical_level: int = 4,
+) -> Tensor:
+    """poolkit.multilevel_roi_align_rotated with autograd. `boxes` are roi_align_rotated's."""
+    maps = _as_list(features)
+    pooled: Tensor = _roi_ops.multilevel_roi_align_rotated(
+        maps,
+        _forms.rows(boxes, maps[0], 6),
+        levels,
+        _forms.sizes("output_size", output_size, 2),
+        _forms.reals("spatial_scales", spatial_scales),
+        *(sampling_ratio, aligned, radians, clockwise, canonical_size, canonical_level),
+    )
+    return pooled
+
+
+def roi_align3d(
+    input: Tensor,
+    boxes: Boxes,
+    output_size: Ints,
+    spatial_scale: Reals = 1.0,
+    sampling_ratio: int = -1,
+    aligned: bool = False,
+) -> Tensor:
+    """roi_align of volumes [N, C, D, H, W], which gives [K, C, depth, height, width].
+
+    Args:
+        boxes: [K, 7] with rows [batch index, x1, y1, z1, x2, y2, z2], where x runs along W and z
+            along D; a list of such rows; or a list of one [L, 6] tensor an image.
+        output_size: Bins per box: one number, or (depth, height, width).
+        spatial_scale: Cells per unit of box coordinate: one number, or (depth, height, width).
+    """
+    rows, size = _forms.rows(boxes, input, 7), _forms.sizes("output_size", output_size, 3)
+    scale = _forms.scales("spatial_scale", spatial_scale, 3)
+    pooled: Tensor = _roi_ops.roi_align3d(input, rows, size, scale, sampling_ratio, aligned)
     return pooled
 
 

@@ -7,7 +7,7 @@ from typing import Any, cast
 import torch
 from torch import Tensor, nn
 
-from poolkit._arguments import Ints
+from poolkit._arguments import Ints, Reals
 from poolkit.torch import _functional, _pyramid
 from poolkit.torch._dispatcher import is_checkpointing
 from poolkit.torch._forms import Boxes
@@ -140,6 +140,11 @@ class MaxUnpool3d(nn.MaxUnpool3d):
         return _functional.max_unpool3d(input, indices, *window, output_size)
 
 
+def _pair(output_size: Ints) -> Any:
+    """Detection models read output_size[0] of their pooling module."""
+    return (output_size, output_size) if isinstance(output_size, int) else output_size
+
+
 class _ShowsOptions(nn.Module):
     def extra_repr(self) -> str:
         options = (item for item in vars(self).items() if item[0][0] != "_")
@@ -160,6 +165,56 @@ class RoIAlign(_ShowsOptions):
 
     def forward(self, input: Tensor, rois: Boxes) -> Tensor:
         return _functional.roi_align(
+            input, rois, self.output_size, self.spatial_scale, self.sampling_ratio, self.aligned
+        )
+
+
+class RoIAlignRotated(_ShowsOptions):
+    """detectron2's ROIAlignRotated, or with `radians` mmcv's. See roi_align_rotated."""
+
+    def __init__(
+        self,
+        output_size: Ints,
+        spatial_scale: float = 1.0,
+        sampling_ratio: int = -1,
+        aligned: bool = True,
+        clockwise: bool = False,
+        *,
+        radians: bool = False,
+    ) -> None:
+        super().__init__()
+        self.output_size = _pair(output_size)
+        self.spatial_scale = spatial_scale
+        self.sampling_ratio = sampling_ratio
+        self.aligned = aligned
+        self.clockwise = clockwise
+        self.radians = radians
+
+    def forward(self, input: Tensor, rois: Boxes) -> Tensor:
+        options = self.output_size, self.spatial_scale, self.sampling_ratio, self.aligned
+        return _functional.roi_align_rotated(
+            input, rois, *options, radians=self.radians, clockwise=self.clockwise
+        )
+
+
+class RoIAlign3d(_ShowsOptions):
+    """RoIAlign of volumes. See roi_align3d."""
+
+    def __init__(
+        self,
+        output_size: Ints,
+        spatial_scale: Reals = 1.0,
+        sampling_ratio: int = -1,
+        aligned: bool = False,
+    ) -> None:
+        super().__init__()
+        self.output_size = output_size
+        self.spatial_scale = spatial_scale
+        self.sampling_ratio = sampling_ratio
+        self.aligned = aligned
+
+    def forward(self, input: Tensor, rois: Boxes) -> Tensor:
+        return _functional.roi_align3d(
             input, rois, self.output_size, self.spatial_scale, self.sampling_ratio, self.aligned
         )
 
@@ -207,9 +262,7 @@ class MultiScaleRoIAlign(_ShowsOptions, StockPooler):  # type: ignore[misc]
     ) -> None:
         nn.Module.__init__(self)
         self.featmap_names = featmap_names
-        # torchvision's detection models read output_size[0].
-        square = isinstance(output_size, int)
-        self.output_size: Any = (output_size, output_size) if square else output_size
+        self.output_size = _pair(output_size)
         self.sampling_ratio = sampling_ratio
         self.canonical_scale = canonical_scale
         self.canonical_level = canonical_level

@@ -1,7 +1,6 @@
-"""Regions and max pooling as standard ONNX nodes, in forms that ONNX Runtime gets right."""
+"""Max pooling as standard ONNX nodes, in forms that ONNX Runtime gets right."""
 
 import math
-import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,98 +9,6 @@ from torch import Tensor
 
 from poolkit.torch._errors import BadType, BadValue
 from poolkit.torch._onnx_nodes import cast, exactly, needed_opsets, node, widened
-
-# Regions. A node's features and boxes share a type, so it is the one that the kernels compute in.
-
-
-def _scaled_rows(input: Tensor, boxes: Tensor, scale: float) -> tuple[Tensor, float]:
-    """The boxes and the scale for a node, whose attribute has only float32's precision."""
-    rows = widened(boxes, input)
-    if rows.dtype == torch.float32:
-        return rows, float(scale)
-    return torch.cat([rows[:, :1], rows[:, 1:] * exactly(scale, rows)], 1), 1.0
-
-
-def _roi_align(
-    opsets: dict[str, int],
-    input: Tensor,
-    boxes: Tensor,
-    size: Sequence[int],
-    scale: float,
-    ratio: int,
-    aligned: bool,
-) -> Tensor:
-    rows, scale = _scaled_rows(input, boxes, scale)
-    attributes = {
-        "output_height": size[0],
-        "output_width": size[1],
-        "spatial_scale": scale,
-        "sampling_ratio": max(ratio, 0),
-        "coordinate_transformation_mode": "half_pixel" if aligned else "output_half_pixel",
-    }
-    return node(
-        "RoiAlign",
-        [widened(input, input), rows[:, 1:], rows[:, 0].long()],
-        attributes,
-        [boxes.shape[0], input.shape[1], *size],
-        [rows.dtype],
-        needed_opsets(opsets | ({"aligned=True": 16} if aligned else {}), input, boxes),
-        defaults_before_16=["coordinate_transformation_mode"],
-    )[0]
-
-
-def roi_align(input: Tensor, *arguments: Any) -> Tensor:
-    return cast(_roi_align({"roi_align": 10}, input, *arguments), input.dtype)
-
-
-def multilevel_roi_align(
-    features: list[Tensor],
-    boxes: Tensor,
-    levels: Tensor | None,
-    size: Sequence[int],
-    scales: Sequence[float],
-    ratio: int,
-    aligned: bool,
-    canonical_size: float,
-    canonical_level: int,
-) -> Tensor:
-    opsets = needed_opsets({"a pyramid": 11}, boxes)
-    boxes = widened(boxes, features[0])
-    if levels is None:
-        area = ((boxes[:, 3] - boxes[:, 1]) * (boxes[:, 4] - boxes[:, 2])).double()
-        sides = [math.ldexp(canonical_size, -canonical_level) / scale for scale in scales[1:]]
-        squares = [-math.inf, *(side * side for side in sides)]
-        least_areas = torch.cat([exactly(square, area) for square in squares])
-        levels = (area[:, None] >= least_areas).long().sum(1) - 1
-    result = boxes.new_zeros(boxes.shape[0], features[0].shape[1], *size)
-    for level, (feature, scale) in enumerate(zip(features, scales, strict=True)):
-        rows = (levels == level).nonzero()[:, 0]
-        own = boxes.index_select(0, rows)
-        result = result.index_put(
-            (rows,), _roi_align(opsets, feature, own, size, scale, ratio, aligned)
-        )
-    return cast(result, features[0].dtype)
-
-
-def roi_pool(input: Tensor, boxes: Tensor, size: Sequence[int], scale: float) -> Tensor:
-    if input.dtype == torch.float64:
-        warnings.warn(
-            "ONNX Runtime has no MaxRoiPool for float64, so this model needs poolkit's provider",
-            stacklevel=1,
-        )
-    rows, scale = _scaled_rows(input, boxes, scale)
-    [pooled] = node(
-        "MaxRoiPool",
-        [widened(input, input), rows],
-        {"pooled_shape": list(size), "spatial_scale": scale},
-        [boxes.shape[0], input.shape[1], *size],
-        [rows.dtype],
-        needed_opsets({"roi_pool": 1}, input, boxes),
-    )
-    return cast(pooled, input.dtype)
-
-
-# Max pooling
 
 
 class Windows:

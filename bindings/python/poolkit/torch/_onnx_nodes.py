@@ -140,17 +140,19 @@ def node(
     opsets: Mapping[str, int],
     defaults_before_16: Sequence[str] = (),
 ) -> Sequence[Tensor]:
-    """A standard node, whose outputs share a shape.
+    """A node whose outputs share a shape.
 
     Args:
+        name: Of a standard operator, or "<domain>::<operator>" for one of a domain's version 1.
         opsets: The first opset that has each feature in use. torch.export's exporter needs no
             check: it writes opset 18 or later, and keeps that if it cannot convert the model.
         defaults_before_16: Attributes that earlier opsets lack, and do not need.
     """
+    is_standard = "::" not in name
     if not torch.jit.is_tracing():
-        shapes = [shape] * len(dtypes)
+        shapes, version = [shape] * len(dtypes), None if is_standard else 1
         return torch.onnx.ops.symbolic_multi_out(
-            name, inputs, dict(attributes), dtypes=dtypes, shapes=shapes
+            name, inputs, dict(attributes), dtypes=dtypes, shapes=shapes, version=version
         )
 
     def write(graph: Any, *values: Any) -> Any:
@@ -165,12 +167,21 @@ def node(
             for key, value in attributes.items()
             if graph.opset >= 16 or key not in defaults_before_16
         }
-        return graph.op(name, *values, outputs=len(dtypes), **typed)
+        written = graph.op(name, *values[: len(inputs)], outputs=len(dtypes), **typed)
+        if not is_standard:  # The exporter cannot infer its type, and the nodes after it need that.
+            is_static = map(_is_static, values[len(inputs) :])
+            known = [
+                None if isinstance(given, Tensor) and not next(is_static) else size
+                for given, size in zip(shape, sizes, strict=True)
+            ]
+            written.setType(values[0].type().with_dtype(dtypes[0]).with_sizes(known))
+        return written
 
     sizes, device = [int(size) for size in shape], inputs[0].device
     outputs: Sequence[Tensor] = _traced(
         lambda: tuple(torch.zeros(sizes, dtype=dtype, device=device) for dtype in dtypes),
         write,
         *inputs,
+        *(size for size in shape if isinstance(size, Tensor)),
     )
     return outputs

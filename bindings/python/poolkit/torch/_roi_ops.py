@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from poolkit import _native
-from poolkit.torch import _onnx
+from poolkit.torch import _onnx_regions
 from poolkit.torch._linear import Transpose, linear_pair
 from poolkit.torch._operator import Operator
 
@@ -18,6 +18,12 @@ def empty_bins(input: Tensor, boxes: Tensor, size: Sequence[int], *_: Any) -> Te
     return input.new_empty(boxes.shape[0], input.shape[1], *size)
 
 
+def _empty_pyramid_bins(
+    features: list[Tensor], boxes: Tensor, levels: Any, *options: Any
+) -> Tensor:
+    return empty_bins(features[0], boxes, *options)
+
+
 roi_align, roi_align_backward = linear_pair(
     "roi_align(Tensor input, Tensor boxes, int[] output_size, float spatial_scale, "
     "int sampling_ratio, bool aligned)",
@@ -25,7 +31,7 @@ roi_align, roi_align_backward = linear_pair(
         size[0], size[1], scale, ratio, aligned, _AVERAGE
     ),
     empty=empty_bins,
-    as_onnx=_onnx.roi_align,
+    as_onnx=_onnx_regions.roi_align,
 )
 
 multilevel_roi_align, multilevel_roi_align_backward = linear_pair(
@@ -35,8 +41,33 @@ multilevel_roi_align, multilevel_roi_align_backward = linear_pair(
     options=lambda size, scales, ratio, aligned, side, level: _native.MultilevelRoiAlign(
         size[0], size[1], scales, ratio, aligned, _AVERAGE, side, level
     ),
-    empty=lambda features, boxes, levels, size, *_: empty_bins(features[0], boxes, size),
-    as_onnx=_onnx.multilevel_roi_align,
+    empty=_empty_pyramid_bins,
+    as_onnx=_onnx_regions.multilevel_roi_align,
+)
+
+roi_align_rotated, roi_align_rotated_backward = linear_pair(
+    "roi_align_rotated(Tensor input, Tensor boxes, int[] output_size, float spatial_scale, "
+    "int sampling_ratio, bool aligned, bool radians, bool clockwise)",
+    options=lambda size, *rest: _native.RoiAlignRotated(*size, *rest),
+    empty=empty_bins,
+    as_onnx=_onnx_regions.roi_align_rotated,
+)
+
+multilevel_roi_align_rotated, multilevel_roi_align_rotated_backward = linear_pair(
+    "multilevel_roi_align_rotated(Tensor[] features, Tensor boxes, Tensor? levels, "
+    "int[] output_size, float[] spatial_scales, int sampling_ratio, bool aligned, bool radians, "
+    "bool clockwise, float canonical_size, int canonical_level)",
+    options=lambda size, *rest: _native.MultilevelRoiAlignRotated(*size, *rest),
+    empty=_empty_pyramid_bins,
+    as_onnx=_onnx_regions.multilevel_roi_align_rotated,
+)
+
+roi_align3d, roi_align3d_backward = linear_pair(
+    "roi_align3d(Tensor input, Tensor boxes, int[] output_size, float[] spatial_scale, "
+    "int sampling_ratio, bool aligned)",
+    options=lambda size, scale, *rest: _native.RoiAlign3d(*size, *scale, *rest),
+    empty=empty_bins,
+    as_onnx=_onnx_regions.roi_align3d,
 )
 
 _POOL_OPTIONS = "int[] output_size, float spatial_scale"
@@ -63,7 +94,7 @@ roi_pool = Operator(
     planner=lambda size, scale: _pool(size, scale, with_indices=False).plan,
     empty=empty_bins,
     when_training=lambda *arguments: roi_pool_with_indices(*arguments)[0],
-    as_onnx=_onnx.roi_pool,
+    as_onnx=_onnx_regions.roi_pool,
 )
 
 roi_pool_with_indices: Operator = Operator(
