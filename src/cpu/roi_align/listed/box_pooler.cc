@@ -67,10 +67,7 @@ class BoxPooler<N>::Run {
       return true;
     });
     divide(tile_, floats, box.divisor);
-    for_each_part(job_.result, bins, tile_,
-                  [&](const StridedMatrix& matrix, float* sums, int64_t pitch) {
-                    store_matrix(sums, pitch, job_.out, matrix);
-                  });
+    store_tile(bins);
   }
 
  private:
@@ -82,15 +79,13 @@ class BoxPooler<N>::Run {
            volume(job.box.cells(job.bins)) / kMostCellsPerSample > job.box.piece(job.bins).count();
   }
 
-  // Calls visit(matrix, its place in `scratch`, pitch) to cover some cells of a block.
-  template <class Visit>
-  void for_each_part(BlockOfTensor tensor, const Ranges<N>& cells, float* scratch,
-                     const Visit& visit) const {
+  void store_tile(const Ranges<N>& bins) const {
+    BlockOfTensor result = job_.result;
     const int64_t pitch = is_in_planes_ ? 1 : block_.pitch();
-    for (int64_t c = 0; c < (is_in_planes_ ? block_.count : 1); ++c, scratch += volume(cells)) {
-      if (is_in_planes_) tensor.block = {block_.first + c, 1};
-      for_each_matrix(tensor, cells, [&](const StridedMatrix& matrix, int64_t cell) {
-        visit(matrix, scratch + cell * pitch, pitch);
+    for (int64_t c = 0; c < (is_in_planes_ ? block_.count : 1); ++c) {
+      if (is_in_planes_) result.block = {block_.first + c, 1};
+      for_each_matrix(result, bins, [&](const StridedMatrix& matrix, int64_t bin) {
+        store_matrix(tile_ + c * volume(bins) + bin * pitch, pitch, job_.out, matrix);
       });
     }
   }
@@ -141,11 +136,50 @@ class BoxPooler<N>::Run {
     return source;
   }
 
+  // Each channel's part of one slice. They are too short for the hardware to fetch ahead.
+  void copy_planes(BlockOfTensor map, const Ranges<N>& cells, float* to,
+                   int64_t plane_pitch) const {
+    const Range rows = cells[N - 2];
+    const Range columns = cells[N - 1];
+    const Strides& strides = map.strides;
+    const int64_t size = size_of(map.dtype);
+    StridedMatrix plane{map.dtype,   map.cells(rows.begin, columns).offset,
+                        rows.size(), columns.size(),
+                        strides.h,   strides.w};
+    for (int64_t c = 0; c < block_.count; ++c, plane.offset += strides.c, to += plane_pitch) {
+      const int64_t next =
+          plane.offset + (c + 1 < block_.count ? strides.c : strides.d - c * strides.c);
+      for (int64_t y = 0; y < plane.rows; ++y) {
+        prefetch(job_.map, (next + y * strides.h) * size);
+        prefetch(job_.map, (next + y * strides.h + plane.columns - 1) * size);
+      }
+      load_matrix(job_.map, plane, to, plane.columns);
+    }
+  }
+
+  // Planes often lie a power of two apart, and so in one cache set. They are therefore copied one
+  // at a time, and interleaved afterwards.
+  void copy_cells(const Ranges<N>& cells) const {
+    BlockOfTensor map = job_.source;
+    const Range slices = N == 3 ? cells[0] : Range{0, 1};
+    const int64_t area = cells[N - 2].size() * cells[N - 1].size();
+    for (map.slice = slices.begin; map.slice < slices.end; ++map.slice) {
+      const int64_t done = (map.slice - slices.begin) * area;
+      float* const to = patch_ + done * block_.pitch();
+      if (is_in_planes_) {
+        copy_planes(map, cells, patch_ + done, volume(cells));
+      } else if (map.strides.w == 1 && map.strides.c != 1) {
+        float* const planes = patch_ + pooler_.patch_floats_;
+        copy_planes(map, cells, planes, area);
+        load_cells(planes, {DType::kFloat32, 0, area, block_.count, 1, area}, to, block_.pitch());
+      } else {
+        map.load(job_.map, cells[N - 2], cells[N - 1], to);
+      }
+    }
+  }
+
   Source<N> copy_patch(const Ranges<N>& cells) const {
-    for_each_part(job_.source, cells, patch_,
-                  [&](const StridedMatrix& matrix, float* to, int64_t pitch) {
-                    load_cells(job_.map, matrix, to, pitch);
-                  });
+    copy_cells(cells);
     Source<N> source{patch_, DType::kFloat32, {}, volume(cells)};
     int64_t step = is_in_planes_ ? 1 : block_.pitch();
     for (size_t a = N; a-- > 0; step *= cells[a].size()) {
@@ -189,7 +223,7 @@ BoxPooler<N>::BoxPooler(const Regions& regions, int64_t width, int slots, Arena&
     const int64_t floats = saturating_mul(map.height * map.width, depth_ * width);
     patch_floats_ = std::clamp(floats, patch_floats_, kMostPatchFloats);
   }
-  patches_ = arena.take_per_slot<float>(slots, patch_floats_ + kLanes);
+  patches_ = arena.take_per_slot<float>(slots, 2 * patch_floats_ + kLanes);
   tiles_ = arena.take_per_slot<float>(
       slots, std::min(volume(all_bins<N>(regions)), kTileBins) * width + kLanes);
   lists_ = arena.take_per_slot<SampleList<N>>(slots, 1);
