@@ -14,6 +14,21 @@ namespace {
 
 constexpr int64_t kCacheLineOfChannels = 16;
 
+// Channels innermost: neighbouring bins often chose one cell, and would wait for each other.
+template <class Index, class Count, class Place>
+HWY_NOINLINE void scatter_row(const Index* indices, const Strides& strides, int64_t bins,
+                              Count channels, const float* gradient, float* sums, Place place) {
+  const int64_t channel_stride = strides.c;
+  const int64_t count = channels;
+  for (int64_t x = 0; x < bins; ++x, gradient += channels) {
+    const Index* index = indices + x * strides.w;
+#pragma GCC unroll 16
+    for (int64_t c = 0; c < count; ++c, index = in_register(index + channel_stride)) {
+      sums[place(*index) * count + c] += gradient[c];
+    }
+  }
+}
+
 class RoiPoolBackward {
  public:
   RoiPoolBackward(const RoiPoolBackwardProblem& problem, int slots, Arena& arena)
@@ -128,17 +143,17 @@ class RoiPoolBackward {
             sums[place(indices[strides.cell(y, x)])] += *gradient++;
           continue;
         }
-        for (int64_t x = 0; x < regions_.bins_x; ++x, gradient += block.count) {
-          next_gradient.next_bins(1);
-          next_indices.next_bins(1);
-          // Channels innermost: neighbouring bins often chose one cell, and would wait for each
-          // other.
-          const Index* const cell = indices + strides.cell(y, x);
-#pragma GCC unroll 4
-          for (int64_t c = 0; c < block.count; ++c) {
-            sums[place(cell[c * strides.c]) * block.count + c] += gradient[c];
-          }
+        next_gradient.next_bins(regions_.bins_x);
+        next_indices.next_bins(regions_.bins_x);
+        if (block.count == kCacheLineOfChannels) {
+          scatter_row(indices + y * strides.h, strides, regions_.bins_x,
+                      std::integral_constant<int64_t, kCacheLineOfChannels>(), gradient, sums,
+                      place);
+        } else {
+          scatter_row(indices + y * strides.h, strides, regions_.bins_x, block.count, gradient,
+                      sums, place);
         }
+        gradient += regions_.bins_x * block.count;
       }
     }
   }
