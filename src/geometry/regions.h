@@ -81,6 +81,8 @@ struct Regions {
   int64_t bins_x = 0;
   /// Of the [K, C, bins...] result, or of its gradient; `n` steps over boxes.
   Strides pooled;
+  /// `dtype`, unless that is uint8.
+  DType pooled_dtype = DType::kFloat32;
 
   /// In one slice of a box.
   POOLKIT_HD int64_t bins() const { return bins_y * bins_x; }

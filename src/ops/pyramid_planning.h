@@ -23,6 +23,10 @@ inline constexpr LevelNames kGradientNames = POOLKIT_LEVEL_NAMES("grad_features"
 inline constexpr LevelNames kScaleNames = POOLKIT_LEVEL_NAMES("spatial_scales");
 #undef POOLKIT_LEVEL_NAMES
 
+constexpr RoiNames forward_names(const char* op, RoiKind kind) {
+  return {.op = op, .kind = kind, .takes_bytes = true};
+}
+
 constexpr RoiNames gradient_names(const char* op, RoiKind kind) {
   return {.op = op, .x = "grad_input", .pooled = "grad_output", .kind = kind};
 }

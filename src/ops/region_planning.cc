@@ -12,7 +12,12 @@ namespace {
 FeatureMap plan_map(const RoiNames& names, const TensorDesc& x, SpatialScale scale) {
   const Checker check(names.op);
   check.addressable(names.x, x);
-  check.floating(names.x, x);
+  using enum DType;
+  if (names.takes_bytes && x.device == Device::kCpu) {
+    check.dtype_among(names.x, x, {kFloat32, kFloat16, kBFloat16, kFloat64, kUInt8});
+  } else {
+    check.floating(names.x, x);
+  }
   const RoiKind& kind = names.kind;
   const int rank = kind.axes + 2;
   check.shape(x.rank() == rank, names.x, x, "have ", rank, " axes, [", kind.map_shape, "]");
@@ -75,8 +80,11 @@ TensorDesc set_pooled(const RoiNames& names, const std::optional<TensorDesc>& gi
   const Dims shape = names.kind.axes == 3
                          ? Dims{boxes, channels, regions.bins_z, regions.bins_y, regions.bins_x}
                          : Dims{boxes, channels, regions.bins_y, regions.bins_x};
+  const bool is_widened =
+      regions.dtype == DType::kUInt8 && !(given && given->dtype == DType::kUInt8);
+  regions.pooled_dtype = is_widened ? DType::kFloat32 : regions.dtype;
   const TensorDesc pooled = Checker(names.op).result(
-      names.pooled, given, TensorDesc::planar(regions.dtype, shape, device));
+      names.pooled, given, TensorDesc::planar(regions.pooled_dtype, shape, device));
   regions.pooled = strides_of(pooled, names.kind.axes);
   return pooled;
 }

@@ -35,6 +35,8 @@ struct RoiNames {
   std::string_view scale_y = "spatial_scale";
   std::string_view scale_x = "spatial_scale";
   RoiKind kind = kUpright;
+  /// Whether x may be an image of uint8, on the host.
+  bool takes_bytes = false;
 };
 
 /// Regions with one map, or with the first of a pyramid. `pooled` is left for set_pooled().

@@ -8,7 +8,7 @@ namespace ops {
 namespace {
 
 constexpr RoiNames kBackwardNames = gradient_names("roi_align_backward", kUpright);
-constexpr RoiNames kMultilevelNames{.op = "multilevel_roi_align"};
+constexpr RoiNames kMultilevelNames = forward_names("multilevel_roi_align", kUpright);
 constexpr RoiNames kMultilevelBackwardNames =
     gradient_names("multilevel_roi_align_backward", kUpright);
 
@@ -40,7 +40,8 @@ RoiAlignPlan plan_roi_align(const RoiNames& names, const TensorDesc& x, const Te
 
 RoiAlignPlan::RoiAlignPlan(const TensorDesc& x, const TensorDesc& boxes,
                            const RoiAlignOptions& options, const std::optional<TensorDesc>& out)
-    : RoiAlignPlan(ops::plan_roi_align({.op = "roi_align"}, x, boxes, options, out)) {}
+    : RoiAlignPlan(ops::plan_roi_align(ops::forward_names("roi_align", ops::kUpright), x, boxes,
+                                       options, out)) {}
 
 Status RoiAlignPlan::init(const TensorDesc& x, const TensorDesc& boxes,
                           const RoiAlignOptions& options, const std::optional<TensorDesc>& out) {

@@ -7,15 +7,15 @@ namespace poolkit {
 namespace ops {
 namespace {
 
-constexpr RoiNames in_volume(RoiNames names) {
-  names.kind = kVolume;
+constexpr RoiNames with_three_sizes(RoiNames names) {
   names.height = "output_size[1]";
   names.width = "output_size[2]";
   return names;
 }
 
-constexpr RoiNames kNames = in_volume({.op = "roi_align3d"});
-constexpr RoiNames kBackwardNames = in_volume(gradient_names("roi_align3d_backward", kVolume));
+constexpr RoiNames kNames = with_three_sizes(forward_names("roi_align3d", kVolume));
+constexpr RoiNames kBackwardNames =
+    with_three_sizes(gradient_names("roi_align3d_backward", kVolume));
 
 Pyramid volume(const RoiNames& names, const TensorDesc& x, const TensorDesc& boxes,
                const RoiAlign3dOptions& options) {

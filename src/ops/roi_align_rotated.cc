@@ -7,9 +7,9 @@ namespace poolkit {
 namespace ops {
 namespace {
 
-constexpr RoiNames kNames{.op = "roi_align_rotated", .kind = kRotated};
+constexpr RoiNames kNames = forward_names("roi_align_rotated", kRotated);
 constexpr RoiNames kBackwardNames = gradient_names("roi_align_rotated_backward", kRotated);
-constexpr RoiNames kMultilevelNames{.op = "multilevel_roi_align_rotated", .kind = kRotated};
+constexpr RoiNames kMultilevelNames = forward_names("multilevel_roi_align_rotated", kRotated);
 constexpr RoiNames kMultilevelBackwardNames =
     gradient_names("multilevel_roi_align_rotated_backward", kRotated);
 

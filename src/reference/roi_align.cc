@@ -1,5 +1,6 @@
 // ROIAlign of upright boxes, rotated boxes and volumes. They differ only in for_each_sample().
 #include <array>
+#include <cmath>
 #include <limits>
 
 #include "core/element.h"
@@ -115,19 +116,31 @@ Real largest_in_bin(RoiAlignMode mode, const BoxSamples<Real>& samples, Point bi
 
 Point bins_of(const Regions& regions) { return {regions.bins_z, regions.bins_y, regions.bins_x}; }
 
+template <class T>
+void store_bin(void* out, DType dtype, int64_t offset, auto value) {
+  if constexpr (std::is_same_v<T, uint8_t>) {
+    if (dtype == DType::kFloat32) return store<float>(out, offset, value);
+    store<T>(out, offset, static_cast<T>(std::nearbyint(value)));
+  } else {
+    store<T>(out, offset, value);
+  }
+}
+
 template <class T, class Problem, class PoolBin>
 void pool_boxes(const Problem& problem, const RoiAlignData& data, const PoolBin& pool_bin) {
+  using Real = std::common_type_t<Wide<T>, float>;
   const Regions& regions = problem.regions;
   for (int64_t k = 0; k < regions.box_count; ++k) {
-    const auto box = problem.template box<Wide<T>>(data.boxes, k);
-    const typename Problem::template Samples<Wide<T>> samples(regions, box, problem.sampling);
+    const auto box = problem.template box<Real>(data.boxes, k);
+    const typename Problem::template Samples<Real> samples(regions, box, problem.sampling);
     const Strides& strides = regions.maps[box.level].strides;
     for (int64_t c = 0; c < regions.channels; ++c) {
-      const auto read = [&](Point cell) {
+      const auto read = [&](Point cell) -> Real {
         return load<T>(data.maps[box.level], offset_of(strides, box.image, c, cell));
       };
       for_each_point(bins_of(regions), [&](Point bin) {
-        store<T>(data.out, offset_of(regions.pooled, k, c, bin), pool_bin(samples, bin, read));
+        store_bin<T>(data.out, regions.pooled_dtype, offset_of(regions.pooled, k, c, bin),
+                     pool_bin(samples, bin, read));
       });
     }
   }
@@ -161,6 +174,7 @@ void spread_boxes(const Problem& problem, const RoiAlignBackwardData& data, int 
 
 template <class Problem, class PoolBin>
 void forward(const Problem& problem, const RoiAlignData& data, const PoolBin& pool_bin) {
+  if (problem.regions.dtype == DType::kUInt8) return pool_boxes<uint8_t>(problem, data, pool_bin);
   with_floating_type(problem.regions.dtype,
                      [&]<class T>(T) { pool_boxes<T>(problem, data, pool_bin); });
 }

@@ -256,12 +256,22 @@ def test_calls_at_a_fixed_size(dynamo):
 
 
 @both_exporters
+def test_images_of_bytes_export_to_float32_crops(dynamo):
+    def tilted(x, boxes):
+        return pt.roi_align_rotated(x.byte(), torch.cat([boxes, boxes[:, 1:2]], 1).abs(), 2)
+
+    module = Calls(on_boxes(pt.roi_align, 2, dtype=torch.uint8), tilted)
+    model = export(module, dynamo, domains=("", "ai.poolkit"))
+    assert_eager_results(model, module, in_stock=False)
+
+
+@both_exporters
 def test_what_does_not_run_does_not_export(dynamo):
     def refusals(attempt):
         for call, message in [
             (max_pool(2, 0), r"stride is \[0, 0\]"),
             (max_pool(9), "fit the padded input"),
-            (on_boxes(pt.roi_align, 2, dtype=torch.uint8), "uint8"),
+            (on_boxes(pt.roi_align, 2, dtype=torch.int8), "int8"),
             (pool("avg_pool", 2, divisor_override=0), "divisor_override is 0"),
             (
                 max_pool(2, dtype=torch.int64),

@@ -213,3 +213,13 @@ def test_cann_max_pool3d_grad_in_both_formats(padding):
     )
     assert last.flags.c_contiguous
     assert_array_equal(last, np.moveaxis(expected, 1, -1))
+
+
+def test_roi_align_crops_an_image_of_bytes_to_floats_or_to_bytes():
+    image, box = ramp(2, 3, dtype=np.uint8), [[0, 0, 0, 3, 1]]
+    crop = poolkit.roi_align(image, box, (1, 2), aligned=True, sampling_ratio=1)
+    assert crop.dtype == np.float32
+    assert crop.ravel().tolist() == [1.25, 2.75]
+    out = np.empty(crop.shape, np.uint8)
+    poolkit.roi_align(image, box, (1, 2), aligned=True, sampling_ratio=1, out=out)
+    assert out.ravel().tolist() == [1, 3]

@@ -151,3 +151,11 @@ def test_gradients_repeat_on_any_number_of_pytorchs_threads():
 def test_refusals(call, message):
     with pytest.raises(ValueError, match=message):
         call(torch.zeros(2, 1, 4, 4))
+
+
+def test_an_image_of_bytes_gives_the_crops_of_its_floats():
+    image = channels_last(torch.randint(0, 256, (2, 3, 20, 24), dtype=torch.uint8))
+    expected = tv.roi_align(image.float(), BOXES, 5, sampling_ratio=2)
+    compiled = torch.compile(pt.roi_align, backend="aot_eager", fullgraph=True)
+    for crop in (pt.roi_align, compiled):
+        assert_identical(crop(image, BOXES, 5, sampling_ratio=2), expected)

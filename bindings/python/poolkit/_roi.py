@@ -58,7 +58,8 @@ def roi_align(
     """Pools each box into a grid of bins by bilinear sampling, as torchvision's roi_align does.
 
     Args:
-        x: Features [N, C, H, W] of a floating type, with any strides.
+        x: Features [N, C, H, W] of a floating type, with any strides; or images of uint8, which
+            give float32 unless `out` is uint8.
         boxes: [K, 5] of any floating type, with rows [batch index, x1, y1, x2, y2]; a list of
             such rows; or a list of one [L, 4] array an image.
         output_size: Bins per box: one number, or (height, width).

@@ -158,7 +158,7 @@ inline BlockOfTensor block_of_map(const Regions& regions, int64_t map, ChannelBl
 }
 
 inline BlockOfTensor block_of_box(const Regions& regions, int64_t k, ChannelBlock block) {
-  return {regions.dtype, regions.pooled, regions.bins_y, regions.bins_x, k, block};
+  return {regions.pooled_dtype, regions.pooled, regions.bins_y, regions.bins_x, k, block};
 }
 
 /// The bin rows of a box that a kernel holds at once. Empirical: about the L1 cache, but at least

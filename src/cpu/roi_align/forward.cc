@@ -5,6 +5,7 @@
 #include "cpu/roi/forward_sweep.h"
 #include "cpu/roi_align/bin_lanes.h"
 #include "cpu/roi_align/channel_lanes.h"
+#include "cpu/roi_align/listed/box_by_box.h"
 #include "cpu/roi_align/sampled_rows.h"
 #include "geometry/roi_problem.h"
 
@@ -188,14 +189,29 @@ class RoiAlign {
   PerSlot<SampledRows::Run> runs_;
 };
 
+// Empirical: a few samples of whole pixels cost less than taking the channels apart.
+bool crops_pixels(const RoiAlignProblem& problem) {
+  const Regions& regions = problem.regions;
+  return problem.mode == RoiAlignMode::kAverage && problem.sampling.ratio > 0 &&
+         regions.channels > 1 && regions.channels <= FewChannels::kPitch &&
+         regions.maps[0].strides.c == 1;
+}
+
+bool has_few_channels(const RoiAlignProblem& problem) {
+  return problem.regions.channels < kFewestChannelsForLanes;
+}
+
 }  // namespace
 
 template <>
 KernelChoice<RoiAlignProblem> choose(const RoiAlignProblem& problem) {
-  if (!widens_to_float32(problem.regions.dtype)) return {};
-  return kernel_of<RoiAlign, RoiAlignProblem>(problem.regions.channels < kFewestChannelsForLanes
-                                                  ? POOLKIT_KERNEL_NAME("bin_lanes")
-                                                  : POOLKIT_KERNEL_NAME("channel_lanes"));
+  if (problem.regions.dtype == DType::kFloat64) return {};
+  using Problem = RoiAlignProblem;
+  return first_to_accept(
+      problem,
+      {kernel_of<BoxByBox<Problem, 2>, Problem>(POOLKIT_KERNEL_NAME("box_by_box"), crops_pixels),
+       kernel_of<RoiAlign, Problem>(POOLKIT_KERNEL_NAME("bin_lanes"), has_few_channels),
+       kernel_of<RoiAlign, Problem>(POOLKIT_KERNEL_NAME("channel_lanes"))});
 }
 
 POOLKIT_SIMD_END

@@ -61,7 +61,7 @@ class RotatedSweep {
 template <>
 KernelChoice<RoiAlignRotatedProblem> choose(const RoiAlignRotatedProblem& problem) {
   using Problem = RoiAlignRotatedProblem;
-  if (!widens_to_float32(problem.regions.dtype)) return {};
+  if (problem.regions.dtype == DType::kFloat64) return {};
   return problem.regions.channels <= FewChannels::kPitch
              ? kernel_of<BoxByBox<Problem, 2>, Problem>(POOLKIT_KERNEL_NAME("box_by_box"))
              : kernel_of<RotatedSweep, Problem>(POOLKIT_KERNEL_NAME("sweep"));

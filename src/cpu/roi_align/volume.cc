@@ -6,7 +6,7 @@ POOLKIT_SIMD_BEGIN
 
 template <>
 KernelChoice<RoiAlign3dProblem> choose(const RoiAlign3dProblem& problem) {
-  if (!widens_to_float32(problem.regions.dtype)) return {};
+  if (problem.regions.dtype == DType::kFloat64) return {};
   return kernel_of<BoxByBox<RoiAlign3dProblem, 3>, RoiAlign3dProblem>(
       POOLKIT_KERNEL_NAME("box_by_box"));
 }

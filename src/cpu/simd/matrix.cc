@@ -28,7 +28,7 @@ HWY_INLINE hn::Vec<D> read(D d, const T* from) {
 
 template <class D, class T>
 HWY_INLINE void write(D d, hn::Vec<D> v, T* to) {
-  if constexpr (std::is_integral_v<T>) {
+  if constexpr (std::is_integral_v<T> && std::is_signed_v<T>) {
     const hn::RebindToSigned<D> di;
     store_indices(di, hn::BitCast(di, v), to);
   } else if constexpr (std::is_same_v<T, ExactBFloat16>) {
@@ -182,7 +182,7 @@ void store_as(Rows<const From> scratch, T* first, StridedMatrix m) {
 }  // namespace
 
 void load_matrix(const void* tensor, const StridedMatrix& matrix, float* scratch, int64_t pitch) {
-  with_float32_storage(matrix.dtype, [&]<class T>(T) {
+  with_float32_or_bytes(matrix.dtype, [&]<class T>(T) {
     load_as(static_cast<const T*>(tensor) + matrix.offset, matrix, {scratch, pitch});
   });
 }
@@ -192,7 +192,7 @@ void load_cells(const void* tensor, const StridedMatrix& matrix, float* scratch,
   // Stale values in spare lanes could be NaN, or subnormal and slow.
   if (matrix.columns < pitch)
     std::fill(scratch + done * pitch, scratch + matrix.rows * pitch, 0.0F);
-  with_float32_storage(matrix.dtype, [&]<class T>(T) HWY_ATTR {
+  with_float32_or_bytes(matrix.dtype, [&]<class T>(T) HWY_ATTR {
     const T* first = static_cast<const T*>(tensor) + matrix.offset;
     for (int64_t row = 0; row < done; ++row, first += matrix.row_stride)
       write(Quad(), read(Quad(), first), scratch + row * pitch);
@@ -203,7 +203,7 @@ void load_cells(const void* tensor, const StridedMatrix& matrix, float* scratch,
 }
 
 void store_matrix(const float* scratch, int64_t pitch, void* tensor, const StridedMatrix& matrix) {
-  with_float32_storage(matrix.dtype, [&]<class T>(T) {
+  with_float32_or_bytes(matrix.dtype, [&]<class T>(T) {
     store_as<float>({scratch, pitch}, static_cast<T*>(tensor) + matrix.offset, matrix);
   });
 }

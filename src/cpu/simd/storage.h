@@ -15,6 +15,13 @@ POOLKIT_SIMD_BEGIN
 
 inline constexpr bool kHasFloat16Hardware = HWY_TARGET != HWY_SSE4;
 
+/// with_float32_storage(), for kernels that also take images of bytes.
+template <class Visit>
+void with_float32_or_bytes(DType dtype, const Visit& visit) {
+  if (dtype == DType::kUInt8) return visit(uint8_t{});
+  with_float32_storage(dtype, visit);
+}
+
 /// Each 32-bit lane holds the bits of a float16.
 template <class D, class Bits>
 HWY_INLINE hn::Vec<D> widen_float16_bits(D d, Bits bits) {
@@ -62,6 +69,9 @@ template <class D, class T>
 HWY_INLINE hn::Vec<D> load_wide(D d, const T* from) {
   if constexpr (std::is_same_v<T, float>) {
     return hn::LoadU(d, from);
+  } else if constexpr (std::is_same_v<T, uint8_t>) {
+    return hn::ConvertTo(
+        d, hn::PromoteTo(hn::RebindToSigned<D>(), hn::LoadU(hn::Rebind<T, D>(), from)));
   } else {
     const auto halves = hn::LoadU(hn::Rebind<uint16_t, D>(), &from->bits);
     const hn::RebindToSigned<D> di;
@@ -80,6 +90,9 @@ template <class D, class T>
 HWY_INLINE void store_narrow(D d, hn::Vec<D> v, T* to) {
   if constexpr (std::is_same_v<T, float>) {
     hn::StoreU(v, d, to);
+  } else if constexpr (std::is_same_v<T, uint8_t>) {
+    const hn::Rebind<T, D> bytes;
+    hn::StoreU(hn::DemoteTo(bytes, hn::NearestInt(v)), bytes, to);
   } else {
     const hn::Rebind<uint16_t, D> du;
     if constexpr (std::is_same_v<T, Float16> && kHasFloat16Hardware) {

@@ -114,8 +114,8 @@ void expect_forward_rules() {
        "x has shape [2, 3, 0, 8], but must have H and W from 1 to 16777216"},
       {BREACH(reshape(call.x, {2, 3, 8, kMaxCoordinate + 1})), "16777217], but must have H"},
       {BREACH(reshape(call.x, {0, 3, 8, 8})), "batch index 0, but it must be in [0, 0)"},
-      {BREACH(call.x.desc.dtype = kUInt8),
-       "x has type uint8, but must be float32, float16, bfloat16 or float64", kType},
+      {BREACH(call.x.desc.dtype = kInt8), "x has type int8, but must be float32, float16, bfloat16",
+       kType},
       {BREACH(call.options.spatial_scale = 0), "spatial_scale is 0, but must be positive"},
       {BREACH(call.options.spatial_scale = -1), "spatial_scale is -1, but must be positive"},
       {BREACH(call.options.spatial_scale = kNan), "spatial_scale is nan, but must be"},
@@ -127,6 +127,25 @@ void expect_forward_rules() {
       {BREACH(call.x.data = call.out.data), "out overlaps x, but must be separate memory"},
       {BREACH(call.boxes.data = call.out.data), "out overlaps boxes"},
   });
+}
+
+TEST(RoiRules, OnlyRoiAlignTakesBytes) {
+  const TestTensor image(describe(kUInt8, {1, 1, 4, 4}));
+  const TestTensor box(kFloat32, {1, 5}, {0, 0, 0, 3, 3});
+  const TestTensor halves(describe(kFloat16, {1, 1, 2, 2}));
+  const TestTensor bytes(describe(kUInt8, {1, 1, 2, 2}));
+  EXPECT_EQ(roi_align(image, box, {{2, 2}}).desc().dtype, kFloat32);
+  EXPECT_TRUE(refuses(
+      [&] {
+        roi_align(image, box, {{2, 2}}, halves);
+      },
+      {"out has type float16"}, kType));
+  EXPECT_TRUE(refuses(
+      [&] {
+        roi_align_backward(bytes, box, {{2, 2}}, image);
+      },
+      {"grad_input has type uint8"}, kType));
+  EXPECT_TRUE(refuses([&] { roi_pool(image, box, {{2, 2}}, bytes); }, {"x has type uint8"}, kType));
 }
 
 TEST(RoiRules, RoiAlign) {

@@ -50,6 +50,30 @@ TEST(RoiAlign, GivesTheBitsOfTheReference) {
   });
 }
 
+TEST(RoiAlign, TakesBytesAsTheirFloatsAndMayRoundTheResultToBytes) {
+  for (int seed = 0; seed < kSeeds / 4 && !HasFailure(); ++seed) {
+    SCOPED_TRACE(seed);
+    Random random(seed);
+    const RandomRegions regions = random_regions(random);
+    MultilevelRoiAlignOptions options = random_align_options(random, regions);
+    if (random.chance(0.2)) options.mode = RoiAlignMode::kMax;
+    const TestTensor image(describe(DType::kUInt8, regions.map, random.layout()));
+    image.generate(
+        [&] { return static_cast<double>(random.chance(0.3) ? 255 : random.integer(0, 255)); });
+    const auto trial = [&](const TestTensor& x, DType result) {
+      return roi_align_trial(options, {x}, {regions.boxes},
+                             describe(result, regions.pooled(), random.layout()));
+    };
+    const TestTensor widened = image.as(describe(DType::kFloat32, regions.map));
+    std::vector<double> expected = reference_results(trial(widened, DType::kFloat32))[0].values();
+    for (const DType result : {DType::kFloat32, DType::kUInt8}) {
+      check(trial(image, result));
+      EXPECT_EQ(reference_results(trial(image, result))[0].values(), expected);
+      for (double& value : expected) value = std::nearbyint(value);
+    }
+  }
+}
+
 TEST(RoiAlignBackward, IsWithinRoundingOfTheReferenceAndAlwaysHasTheSameBits) {
   for_each_problem([](Random& random, const RandomRegions& regions) {
     const MultilevelRoiAlignOptions options = random_align_options(random, regions);

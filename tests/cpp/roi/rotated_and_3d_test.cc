@@ -88,10 +88,11 @@ TEST(RoiAlignRotated, ReadsSparseSamplesInPlaceUpToTheLastCell) {
   Random random(1);
   const TestTensor boxes(DType::kFloat32, {3, 6},
                          {0, 30, 25, 50, 40, 30, 0, 59, 49, 3, 3, 10, 0, 40, 35, 52, 39, 0});
-  for (const DType dtype : {DType::kFloat32, DType::kFloat16, DType::kBFloat16}) {
+  for (const DType dtype : {DType::kFloat32, DType::kFloat16, DType::kBFloat16, DType::kUInt8}) {
     for (const Layout layout : {Layout::kPlanar, Layout::kChannelsLast}) {
       for (const int64_t channels : {1, 2, 3, 4, 17, 32}) {
-        const TestTensor x = random.tensor(describe(dtype, {1, channels, 50, 60}, layout));
+        const TestTensor x(describe(dtype, {1, channels, 50, 60}, layout));
+        x.generate([&] { return static_cast<double>(random.integer(0, 255)); });
         check(roi_align_trial<MultilevelRoiAlignRotatedPlan>(
             MultilevelRoiAlignRotatedOptions{{3, 3}, {1}, 2}, {x}, {boxes},
             describe(dtype, {3, channels, 3, 3}, layout)));
@@ -148,6 +149,17 @@ TEST(RoiAlign3d, TakesBoxesThatNoTileOrPatchHolds) {
     check_volume(random, DType::kFloat32, {1, 2, 3, 2, 900}, 5, {1, 1, 1});
     check_volume(random, DType::kFloat32, {1, 5, 5, 6, 7}, 2, {9, 11, 13});
     check_volume(random, DType::kBFloat16, {1, 1, 70, 3, 4}, 3, {300, 2, 2});
+  }
+}
+
+TEST(RoiAlign3d, TakesBytes) {
+  Random random(2);
+  const TestTensor boxes(DType::kFloat32, {2, 7}, {0, 1, 0, 0.5, 9, 7, 5, 0, -3, 2, 2, 30, 4, 4});
+  for (const int64_t channels : {1, 3, 20}) {
+    const TestTensor x(describe(DType::kUInt8, {1, channels, 6, 8, 21}, random.layout()));
+    x.generate([&] { return static_cast<double>(random.integer(0, 255)); });
+    check(roi_align3d_trial({{2, 3, 5}}, x, boxes,
+                            describe(DType::kFloat32, {2, channels, 2, 3, 5})));
   }
 }
 

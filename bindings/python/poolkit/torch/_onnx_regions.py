@@ -11,6 +11,10 @@ from torch import Tensor
 from poolkit.torch._onnx_nodes import cast, exactly, needed_opsets, node, widened
 
 
+def pooled_type(input: Tensor) -> torch.dtype:
+    return torch.float32 if input.dtype == torch.uint8 else input.dtype
+
+
 def _scaled_rows(
     input: Tensor, boxes: Tensor, scales: Sequence[float], axes: int = 2
 ) -> tuple[Tensor, list[float]]:
@@ -53,7 +57,7 @@ def _pyramid(
         rows = (levels == level).nonzero()[:, 0]
         pooled = pool(feature, boxes.index_select(0, rows), scale)
         result = result.index_put((rows,), cast(pooled, result.dtype))
-    return cast(result, features[0].dtype)
+    return cast(result, pooled_type(features[0]))
 
 
 # Standard nodes, whose features and boxes share a type
@@ -88,7 +92,7 @@ def _roi_align(
 
 
 def roi_align(input: Tensor, *arguments: Any) -> Tensor:
-    return cast(_roi_align({"roi_align": 10}, input, *arguments), input.dtype)
+    return cast(_roi_align({"roi_align": 10}, input, *arguments), pooled_type(input))
 
 
 def multilevel_roi_align(
@@ -143,6 +147,7 @@ def _own_node(
 ) -> Tensor:
     shape = [rows.shape[0], input.shape[1], *size]
     attributes = {"output_size": list(size), **attributes}
+    input = cast(input, pooled_type(input))
     return node(f"ai.poolkit::{name}", [input, rows], attributes, shape, [input.dtype], opsets)[0]
 
 

@@ -15,7 +15,8 @@ _AVERAGE = _native.RoiAlignMode.avg
 
 
 def empty_bins(input: Tensor, boxes: Tensor, size: Sequence[int], *_: Any) -> Tensor:
-    return input.new_empty(boxes.shape[0], input.shape[1], *size)
+    dtype = _onnx_regions.pooled_type(input)
+    return input.new_empty(boxes.shape[0], input.shape[1], *size, dtype=dtype)
 
 
 def _empty_pyramid_bins(

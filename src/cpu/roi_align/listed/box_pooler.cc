@@ -196,7 +196,7 @@ class BoxPooler<N>::Run {
                                     tile_);
       });
     }
-    with_float32_storage(source.dtype, [&]<class T>(T) {
+    with_float32_or_bytes(source.dtype, [&]<class T>(T) {
       const T* const first = static_cast<const T*>(source.first);
       if (!is_in_planes_) return add_in_channel_lanes<FewChannels>(list_, first, prefetch_, tile_);
       for (int64_t c = 0; c < block_.count; ++c) {

@@ -25,6 +25,13 @@ std::array<int64_t, N> first_of(const Ranges<N>& ranges) {
 HWY_INLINE IntVec ints(int64_t value) { return hn::Set(Ints(), static_cast<int32_t>(value)); }
 HWY_INLINE FloatVec floats(float value) { return hn::Set(Floats(), value); }
 
+// In whole vectors.
+HWY_INLINE void add(const float* from, float offset, int64_t count, float* to) {
+  const Floats d;
+  for (int64_t i = 0; i < count; i += kLanes)
+    hn::StoreU(hn::Add(hn::LoadU(d, from + i), floats(offset)), d, to + i);
+}
+
 // MapAxis::sample_at() in lanes, for the low cell and the high one.
 struct AxisLanes {
   std::array<IntVec, 2> cells;
@@ -53,8 +60,9 @@ void SampleList<N>::fill_positions(const SampledBox<N>& box, const Piece<N>& pie
   bins = volume(piece.bins);
   per_bin = volume(piece.samples);
   run_length = piece.bins[N - 1].size();
-  // Each store below may pass the end of its run, onto what the next one writes.
-  auto& starts = weights;
+  // The weights are free until the positions are known. Each store below may pass the end of its
+  // run, onto what the next one writes.
+  auto* const starts = weights.data();
   auto bin = first_of(piece.bins);
   for (int64_t run = 0; run * run_length < bins; ++run, advance(bin, piece.bins, N - 1)) {
     int64_t place = 0;
@@ -70,13 +78,20 @@ void SampleList<N>::fill_positions(const SampledBox<N>& box, const Piece<N>& pie
     }
     run_places[run] = static_cast<int32_t>(place);
   }
+  // One row of samples, which the other rows repeat but for their own offsets.
+  const Range columns = piece.samples[N - 1];
+  const int64_t row_length = columns.size() * bins;
+  auto* const row = &weights[N];
+  for (int64_t j = columns.begin, first = 0; j < columns.end; ++j, first += bins) {
+    for (size_t a = 0; a + 1 < N; ++a) add(starts[a].data(), 0, bins, &row[a][first]);
+    add(starts[N - 1].data(), box.lines[N - 1].offset(j), bins, &row[N - 1][first]);
+  }
   auto sample = first_of(piece.samples);
-  for (int64_t first = 0; first < count(); first += bins, advance(sample, piece.samples, N)) {
+  for (int64_t first = 0; first < count();
+       first += row_length, advance(sample, piece.samples, N - 1)) {
     for (size_t a = 0; a < N; ++a) {
-      const FloatVec offset = floats(box.lines[a].offset(sample[a]));
-      for (int64_t b = 0; b < bins; b += kLanes) {
-        hn::StoreU(hn::Add(hn::LoadU(d, &starts[a][b]), offset), d, &positions[a][first + b]);
-      }
+      add(row[a].data(), a + 1 < N ? box.lines[a].offset(sample[a]) : 0, row_length,
+          &positions[a][first]);
     }
   }
 }
