@@ -12,6 +12,7 @@ from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from matplotlib import cbook, patches
+from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.layout_engine import ConstrainedLayoutEngine
 from numpy.typing import NDArray
@@ -28,6 +29,11 @@ REGIONS = {
     "#00c2d1": (0.01, 0.08, 0.28, 0.38),
     "#ff5c8a": (0.66, 0.79, 0.92, 0.92),
 }
+# cx, cy, w, h as such shares, and degrees counter-clockwise: a name tag, and the flag's stripes.
+TILTED_REGIONS = {
+    "#7ddf64": (0.24, 0.835, 0.2, 0.06, -5),
+    "#c792ff": (0.19, 0.49, 0.3, 0.09, 48),
+}
 LONGEST_SIDE = 1200
 
 
@@ -42,6 +48,21 @@ def load_photograph(path: Path) -> Floats:
     return np.asarray(photograph, np.float32) / np.float32(255)
 
 
+def outline(
+    axes: Axes, colour: str, cx: float, cy: float, w: float, h: float, angle: float = 0
+) -> None:
+    # Matplotlib turns from x towards y, which in a picture is clockwise.
+    turn: dict[str, Any] = {"angle": -angle, "rotation_point": "center"}
+    corner = cx - w / 2, cy - h / 2
+    axes.add_patch(patches.Rectangle(corner, w, h, ec=colour, fill=False, lw=3, **turn))
+
+
+def show_crop(axes: Axes, crop: Floats, colour: str) -> None:
+    axes.imshow(crop.transpose(1, 2, 0).clip(0, 1), interpolation="nearest")
+    axes.set(xticks=[], yticks=[])
+    axes.spines[:].set(color=colour, linewidth=3)
+
+
 def draw_regions(photograph: Floats) -> Figure:
     height, width, _ = photograph.shape
     x = photograph.transpose(2, 0, 1)[None]  # A channels-last view: nothing is copied.
@@ -52,23 +73,31 @@ def draw_regions(photograph: Floats) -> Figure:
         "roi_align, 14x14\nthe mean of each bin": poolkit.roi_align(x, boxes, 14, aligned=True),
         "roi_pool, 14x14\nthe maximum of each bin": poolkit.roi_pool(x, boxes, 14),
     }
+    tilted = np.array(list(TILTED_REGIONS.values())) * [width, height, width, height, 1]
+    upright = poolkit.roi_align_rotated(x, [tilted], (48, 128))  # Or one array of boxes an image.
 
-    figure = Figure(figsize=(12, 6.6), layout=ConstrainedLayoutEngine(w_pad=0.06, h_pad=0.06))
-    halves = figure.add_gridspec(1, 2)
-    left, right = figure.add_subfigure(halves[0]), figure.add_subfigure(halves[1])
-    whole = left.subplots()
+    figure = Figure(figsize=(12, 7.6), layout=ConstrainedLayoutEngine(w_pad=0.06, h_pad=0.06))
+    parts = figure.add_gridspec(2, 2, height_ratios=[4, 1])
+    whole = figure.add_subfigure(parts[:, 0]).subplots()
     whole.imshow(photograph, extent=(0, width, height, 0))
-    whole.set_title("Boxes of any size...")
+    whole.set_title("Boxes of any size and angle...")
     whole.set_axis_off()
-    right.suptitle("...pooled to grids of one size")
-    grid = right.subplots(len(REGIONS), len(crops))
+
+    above = figure.add_subfigure(parts[0, 1])
+    above.suptitle("...pooled to grids of one size")
+    grid = above.subplots(len(REGIONS), len(crops))
     for row, (colour, (x1, y1, x2, y2)) in enumerate(zip(REGIONS, corners, strict=True)):
-        whole.add_patch(patches.Rectangle((x1, y1), x2 - x1, y2 - y1, ec=colour, fill=False, lw=3))
+        outline(whole, colour, (x1 + x2) / 2, (y1 + y2) / 2, x2 - x1, y2 - y1)
         for axes, (title, pooled) in zip(grid[row], crops.items(), strict=True):
-            axes.imshow(pooled[row].transpose(1, 2, 0).clip(0, 1), interpolation="nearest")
-            axes.set(xticks=[], yticks=[])
+            show_crop(axes, pooled[row], colour)
             axes.set_title(title if row == 0 else "", fontsize=10)
-            axes.spines[:].set(color=colour, linewidth=3)
+
+    below = figure.add_subfigure(parts[1, 1])
+    below.suptitle("roi_align_rotated, 48x128: tilted boxes made upright", fontsize=10)
+    strip = below.subplots(1, len(TILTED_REGIONS))
+    for axes, colour, box, crop in zip(strip, TILTED_REGIONS, tilted, upright, strict=True):
+        outline(whole, colour, *box)
+        show_crop(axes, crop, colour)
     return figure
 
 

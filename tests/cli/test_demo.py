@@ -48,6 +48,15 @@ def test_any_photograph_keeps_its_brightness(tmp_path, pixels):
     np.testing.assert_allclose(first_crop.images[0].get_array(), np.full((56, 56, 3), 0.2), 1e-6)
 
 
+def test_a_tilted_crop_shows_what_its_outline_holds():
+    side = 200
+    y, x = np.mgrid[:side, :side] + 0.5
+    figure = DEMO["draw_regions"](np.dstack([x, y, y]).astype(np.float32) / side)
+    crop, outline = figure.axes[-1].images[0].get_array(), figure.axes[0].patches[-1]
+    corners = crop[[0, 0, -1, -1], [0, -1, -1, 0], :2] * side
+    np.testing.assert_allclose(corners, outline.get_corners(), atol=0.5)
+
+
 @pytest.mark.parametrize("name", ["missing.jpg", "notes.txt", "cut.png", "."])
 def test_a_bad_image_gets_one_line(demo, name):
     Path("notes.txt").write_text("not a picture")
