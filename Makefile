@@ -11,6 +11,8 @@ NEWEST := $(CACHE)/newest
 ONNXRUNTIME := $(CACHE)/onnxruntime-1.24.2
 ONEDNN := $(CACHE)/onednn-3
 HIGHWAY := $(CACHE)/highway-1.4
+DETECTRON2 := $(CACHE)/detectron2-0.6
+MMCV := $(CACHE)/mmcv-2.2
 
 # Sanitized builds compile the kernels for one target only.
 ONE_SIMD_TARGET := -DPOOLKIT_SIMD_TARGETS=$(if $(filter x86_64,$(shell uname -m)),avx2,neon)
@@ -118,7 +120,15 @@ test-newest: full-build newest-environment
 
 # ---- Checks too slow or too large for CI ----
 
-.PHONY: test-huge test-clang test-highway test-arm fuzz
+.PHONY: test-oracles test-huge test-clang test-highway test-arm fuzz
+
+# Each library needs a PyTorch of its own. mmcv imports OpenCV, but does not depend on it.
+test-oracles: full-build full-environment
+	@scripts/conda-package.sh "$(DETECTRON2)" 'detectron2=0.6=cpu_py312*'
+	@scripts/conda-package.sh "$(MMCV)" 'mmcv=2.2.0=cpu_py311*' 'py-opencv=4.*=headless*'
+	"$(DETECTRON2)/bin/python" tests/peers/record_rotated.py detectron2 build/oracles
+	"$(MMCV)/bin/python" tests/peers/record_rotated.py mmcv build/oracles
+	RECORDED_RESULTS=build/oracles $(FULL)/bin/python -m pytest -q tests/peers/test_rotated_peer.py
 
 test-huge: configured
 	cmake --build build/release --target huge_test
