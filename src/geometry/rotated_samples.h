@@ -6,6 +6,7 @@
 
 #include <cmath>
 #include <cstdint>
+#include <limits>
 
 #include "geometry/roi_samples.h"
 
@@ -60,6 +61,22 @@ struct RotatedSamples {
         {0, u.grid()}, [&](int64_t j) { return y(at_v, u.position(bin_x, j)); });
     return columns.reach().run_of(between_rows,
                                   [&](int64_t j) { return x(at_v, u.position(bin_x, j)); });
+  }
+
+  /// Narrows some samples of a bin to those that, in some row among `vs`, may lie in a window.
+  Range near_window(Interval<Real> vs, int64_t bin_x, Range samples, Interval<Real> ys,
+                    Interval<Real> xs) const {
+    constexpr Real kFar = std::numeric_limits<Real>::infinity();
+    const auto keep = [&](auto coordinate, Interval<Real> ends, Interval<Real> window) {
+      const auto in_row = [&](Real at_v) {
+        return [&, at_v](int64_t j) { return (this->*coordinate)(at_v, u.position(bin_x, j)); };
+      };
+      samples = Interval<Real>{window.least, kFar}.run_of(samples, in_row(ends.most));
+      samples = Interval<Real>{-kFar, window.most}.run_of(samples, in_row(ends.least));
+    };
+    keep(&RotatedSamples::y, rising(vs, cosine), ys);
+    keep(&RotatedSamples::x, rising(vs, sine), xs);
+    return samples;
   }
 
   // Runs that hold every cell that the samples in a rectangle of the box touch.

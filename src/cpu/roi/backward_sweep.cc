@@ -1,6 +1,7 @@
 #include "cpu/roi/backward_sweep.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "core/parallel.h"
 
@@ -8,6 +9,7 @@ POOLKIT_SIMD_BEGIN
 namespace {
 
 constexpr int64_t kMostRingRows = 1 << 12;
+constexpr int64_t kMostSlabBoxes = 1 << 13;
 
 // Empirical: a box is begun again in each band, so wide maps give up channels for rows.
 int64_t width_for(const Regions& regions, int64_t columns) {
@@ -44,42 +46,59 @@ BackwardSweep::BackwardSweep(const Regions& regions, int64_t table_floats, int s
   ring_floats_ = std::clamp<int64_t>(budget / row_floats, 1, rows) * row_floats;
   rings_ = arena.take_per_slot<float>(slots_, ring_floats_);
   touched_ = arena.take_per_slot<Range>(slots_, std::min(rows, kMostRingRows));
+  if (regions.depth > 1) {
+    slab_boxes_ =
+        arena.take_per_slot<QueuedBox>(slots_, std::min(regions.box_count, kMostSlabBoxes));
+  }
 }
 
 void BackwardSweep::sweep_all(void* const* grad_maps, const Executor& executor,
                               Spreader spreader) const {
+  // A task takes a slab of slices, so that each slice looks only at the boxes of its slab.
   const int64_t depth = regions_.depth;
-  const int64_t slices = regions_.level_count * regions_.batch * depth;
-  const auto slice_of = [&](int64_t slice, ChannelBlock block) {
-    BlockOfTensor target = block_of_map(regions_, slice / depth, block);
-    target.slice = slice % depth;
-    return target;
-  };
-  const int64_t stripes = ceil_div(4 * slots_, depth);
-  parallel_for(executor, slots_, slices * stripes, [&](int64_t task, int /*slot*/) {
-    const int64_t map = task / stripes / depth;
+  const int64_t slabs =
+      std::min(depth, std::max<int64_t>(4 * slots_, std::lround(std::sqrt(depth))));
+  const int64_t maps = regions_.level_count * regions_.batch;
+  const int64_t stripes = ceil_div(4 * slots_, slabs);
+  parallel_for(executor, slots_, maps * slabs * stripes, [&](int64_t task, int /*slot*/) {
+    const int64_t map = task / stripes / slabs;
     if (!is_sparse(map)) return;
-    slice_of(task / stripes, {0, regions_.channels})
-        .zero_rows(grad_maps[map / regions_.batch], nth_band(map, task % stripes, stripes));
+    const Range slab = nth_share(task / stripes % slabs, slabs, depth);
+    BlockOfTensor target = block_of_map(regions_, map, {0, regions_.channels});
+    for (target.slice = slab.begin; target.slice < slab.end; ++target.slice) {
+      target.zero_rows(grad_maps[map / regions_.batch], nth_band(map, task % stripes, stripes));
+    }
   });
 
   const int64_t blocks = ceil_div(regions_.channels, width_);
   // Empirical: enough tasks to even out the slots. A box on two bands is partly done twice.
   constexpr int64_t kTasksPerSlot = 3;
   const int64_t bands =
-      slots_ == 1 ? 1 : ceil_div(kTasksPerSlot * slots_, regions_.batch * depth * blocks);
-  parallel_for(executor, slots_, slices * bands * blocks, [&](int64_t task, int slot) {
-    const int64_t slice = task / blocks / bands;
-    const int64_t map = slice / depth;
-    sweep(grad_maps[map / regions_.batch], slot, map,
-          slice_of(slice, nth_block(task % blocks, width_, regions_.channels)),
-          nth_band(map, task / blocks % bands, bands), spreader);
+      slots_ == 1 ? 1 : ceil_div(kTasksPerSlot * slots_, regions_.batch * slabs * blocks);
+  parallel_for(executor, slots_, maps * slabs * bands * blocks, [&](int64_t task, int slot) {
+    const int64_t map = task / blocks / bands / slabs;
+    const Range slab = nth_share(task / blocks / bands % slabs, slabs, depth);
+    const Range band = nth_band(map, task / blocks % bands, bands);
+    const BoxRun boxes = boxes_near(slab, queue_.of_map(map), slot);
+    const bool is_zeroed = is_sparse(map);
+    BlockOfTensor target =
+        block_of_map(regions_, map, nth_block(task % blocks, width_, regions_.channels));
+    for (target.slice = slab.begin; target.slice < slab.end; ++target.slice) {
+      sweep(grad_maps[map / regions_.batch], is_zeroed, target, band, boxes, slot, spreader);
+    }
   });
 }
 
-void BackwardSweep::sweep(void* grad_map, int slot, int64_t map, const BlockOfTensor& target,
-                          Range rows, Spreader spreader) const {
-  BoxRun boxes = queue_.of_map(map);
+BoxRun BackwardSweep::boxes_near(Range slab, BoxRun boxes, int slot) const {
+  const auto is_near = [slab](const QueuedBox& box) {
+    return !intersection(box.footprint.slices, slab).empty();
+  };
+  if (regions_.depth == 1 || std::ranges::count_if(boxes, is_near) > kMostSlabBoxes) return boxes;
+  return {slab_boxes_[slot], std::ranges::copy_if(boxes, slab_boxes_[slot], is_near).out};
+}
+
+void BackwardSweep::sweep(void* grad_map, bool is_zeroed, const BlockOfTensor& target, Range rows,
+                          BoxRun boxes, int slot, Spreader spreader) const {
   const auto is_here = [&](const QueuedBox& box) {
     return box.footprint.slices.contains(target.slice);
   };
@@ -89,7 +108,6 @@ void BackwardSweep::sweep(void* grad_map, int slot, int64_t map, const BlockOfTe
   for (const QueuedBox& box : boxes) {
     if (is_here(box)) tallest = std::max(tallest, box.footprint.rows.size());
   }
-  const bool is_zeroed = is_sparse(map);
   // If the ring cannot hold the tallest box, it holds a whole narrower band.
   const int64_t step = tallest <= room ? rows.size() : room;
   for (int64_t top = rows.begin; top < rows.end; top += step) {

@@ -50,8 +50,10 @@ class BackwardSweep {
   };
 
   void sweep_all(void* const* grad_maps, const Executor& executor, Spreader spreader) const;
-  void sweep(void* grad_map, int slot, int64_t map, const BlockOfTensor& target, Range rows,
-             Spreader spreader) const;
+  /// Those of `boxes` that touch some slices, or all of them.
+  BoxRun boxes_near(Range slab, BoxRun boxes, int slot) const;
+  void sweep(void* grad_map, bool is_zeroed, const BlockOfTensor& target, Range rows, BoxRun boxes,
+             int slot, Spreader spreader) const;
   /// A low map has fewer bands than `count`, and the rest are empty.
   Range nth_band(int64_t map, int64_t index, int64_t count) const;
   bool is_sparse(int64_t map) const;
@@ -63,6 +65,7 @@ class BackwardSweep {
   int64_t ring_floats_ = 0;
   PerSlot<float> rings_;
   PerSlot<Range> touched_;
+  PerSlot<QueuedBox> slab_boxes_;
 };
 
 POOLKIT_SIMD_END

@@ -68,7 +68,8 @@ class RotatedBackward {
 
  private:
   void spread_box(const void* grad_output, const SpreadTask& task) const {
-    const SampledBox<2> box = by_axis(boxes_[task.box.k]);
+    SampledBox<2> box = by_axis(boxes_[task.box.k]);
+    box.window[0] = {static_cast<float>(task.rows.begin - 1), static_cast<float>(task.rows.end)};
     const int64_t pitch = task.block.pitch();
     const auto offsets = CellOffsets<2>::of_ring(task.sums.ring(), task.rows.begin, pitch);
     const BlockOfTensor source = block_of_box(regions_, task.box.k, task.block);

@@ -75,8 +75,13 @@ class BoxPooler<N>::Run {
     const auto& [strides, block] = std::tie(job.source.strides, job.source.block);
     if (job.rows != nullptr) return block.count == 1;
     if (block.count <= 4 && (block.count == 1 || strides.c != 1)) return true;
-    return strides.w == 1 &&
-           volume(job.box.cells(job.bins)) / kMostCellsPerSample > job.box.piece(job.bins).count();
+    if (strides.w != 1) return false;
+    const Piece<N> whole = job.box.piece(job.bins);
+    // A bin that is far too large for a patch is cut into strips, and tilted ones fill theirs
+    // badly.
+    const bool has_strips =
+        job.box.rotated != nullptr && volume(whole.samples) > 2 * kMostPatchFloats / block.pitch();
+    return has_strips || volume(job.box.cells(job.bins)) / kMostCellsPerSample > whole.count();
   }
 
   void store_tile(const Ranges<N>& bins) const {
@@ -94,8 +99,10 @@ class BoxPooler<N>::Run {
     if (job_.rows != nullptr) return packed_rows(cells);
     const int64_t count = volume(cells);
     const bool fits = saturating_mul(count, floats_per_cell_) <= pooler_.patch_floats_;
-    // Empirical: cells that are read many times repay a copy that is aligned and dense.
-    const bool is_worth_a_copy = !is_in_planes_ && block_.pitch() > 4 && count <= samples / 2;
+    // Empirical: cells that are read often repay a copy that is aligned, dense and widened.
+    const int64_t most_to_copy = job_.source.dtype == DType::kFloat32 ? samples / 2 : 2 * samples;
+    const bool is_worth_a_copy =
+        !is_in_planes_ && block_.pitch() > FewChannels::kPitch && count <= most_to_copy;
     if (!is_worth_a_copy) {
       if (const auto source = in_place(cells)) return source;
     }
@@ -113,10 +120,9 @@ class BoxPooler<N>::Run {
   std::optional<Source<N>> in_place(const Ranges<N>& cells) const {
     const BlockOfTensor& map = job_.source;
     const Strides& strides = map.strides;
-    const bool has_kernel =
-        is_in_planes_ ? strides.w == 1
-                      : strides.c == 1 && (map.dtype == DType::kFloat32 || block_.pitch() == 4);
-    if (!has_kernel || std::min({strides.c, strides.d, strides.h, strides.w}) < 0) return {};
+    if ((is_in_planes_ ? strides.w : strides.c) != 1 ||
+        std::min({strides.c, strides.d, strides.h, strides.w}) < 0)
+      return {};
     const std::array<int64_t, 3> steps{strides.d, strides.h, strides.w};
     const std::array<int64_t, 3> lengths{pooler_.depth_, map.height, map.width};
     Source<N> source{job_.map, map.dtype, {}, strides.c};
@@ -190,17 +196,24 @@ class BoxPooler<N>::Run {
   }
 
   void add_list(const Source<N>& source, int64_t tile_bins) {
-    if (!is_in_planes_ && block_.pitch() > 4) {
-      return with_cell_shape<kRoiAlignBlock>(block_.pitch(), [&]<class Shape>(Shape) {
-        add_in_channel_lanes<Shape>(list_, static_cast<const float*>(source.first), prefetch_,
-                                    tile_);
-      });
-    }
     with_float32_or_bytes(source.dtype, [&]<class T>(T) {
       const T* const first = static_cast<const T*>(source.first);
-      if (!is_in_planes_) return add_in_channel_lanes<FewChannels>(list_, first, prefetch_, tile_);
-      for (int64_t c = 0; c < block_.count; ++c) {
-        add_in_sample_lanes(list_, first + c * source.plane_pitch, tile_ + c * tile_bins);
+      const int64_t pitch = block_.pitch();
+      const auto add_cells = [&]<class Shape>(Shape) {
+        for (int64_t c = 0; c < pitch; c += Shape::kPitch) {
+          add_in_channel_lanes<Shape>(list_, first + c, prefetch_, tile_ + c, pitch);
+        }
+      };
+      if (is_in_planes_) {
+        for (int64_t c = 0; c < block_.count; ++c) {
+          add_in_sample_lanes(list_, first + c * source.plane_pitch, tile_ + c * tile_bins);
+        }
+      } else if (pitch == FewChannels::kPitch) {
+        add_cells(FewChannels());
+      } else if constexpr (std::is_same_v<T, float>) {
+        with_cell_shape<kRoiAlignBlock>(pitch, add_cells);
+      } else {
+        add_cells(CellShape<Floats, 1>());
       }
     });
   }

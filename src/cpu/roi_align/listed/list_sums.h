@@ -12,17 +12,17 @@
 
 POOLKIT_SIMD_BEGIN
 
-/// With a channel to a lane. `tile` has a cell of Shape for each bin.
+/// With a channel to a lane. The sums of a bin lie `pitch` floats from the next one's.
 template <class Shape, size_t N, class T>
 HWY_NOINLINE void add_in_channel_lanes(const SampleList<N>& list, const T* cells,
-                                       BinPrefetch& result, float* tile) {
+                                       BinPrefetch& result, float* tile, int64_t pitch) {
   const typename Shape::Tag d;
   BinPrefetch prefetch = result;
   const int64_t bins = list.bins;
   const int64_t count = list.count();
   list.for_each_run([&](int64_t first, int64_t place) POOLKIT_INLINE_LAMBDA {
-    float* target = tile + place * Shape::kPitch;
-    for (int64_t b = first; b < first + list.run_length; ++b, target += Shape::kPitch) {
+    float* target = tile + place * pitch;
+    for (int64_t b = first; b < first + list.run_length; ++b, target += pitch) {
       if constexpr (Shape::kBytes >= kLineBytes) prefetch.next_bin(Shape::kBytes);
       typename Shape::Vec sums[Shape::kVectors];
       for (int v = 0; v < Shape::kVectors; ++v) sums[v] = hn::Load(d, target + v * Shape::kStep);

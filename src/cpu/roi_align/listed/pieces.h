@@ -52,8 +52,8 @@ template <size_t N>
 struct SampledBox {
   std::array<SampleLine<float>, N> lines;
   std::array<MapAxis<float>, N> axes;
-  /// No sample that lies elsewhere on its line is on the map.
-  std::array<Interval<float>, N> reach;
+  /// The part of the map whose samples are wanted.
+  std::array<Interval<float>, N> window;
   float divisor;
   /// Null if the lines run along the axes.
   const RotatedSamples<float>* rotated = nullptr;
@@ -64,22 +64,28 @@ struct SampledBox {
     return whole;
   }
 
-  /// The cells that a piece may touch. One bin also loses its samples that are out of reach.
+  /// The cells that a piece may touch. One bin also loses samples that miss the window, which does
+  /// not change the order of the others.
   Ranges<N> trim(Piece<N>& piece) const {
-    const bool is_one_bin = volume(piece.bins) == 1;
-    std::array<Interval<float>, N> spans;
+    if (volume(piece.samples) == 0) return {};
+    const bool may_narrow = volume(piece.bins) == 1;
+    const auto span = [&](size_t a) { return lines[a].positions(piece.bins[a], piece.samples[a]); };
+    if (rotated != nullptr) {
+      const Interval<float> vs = span(0);
+      Range& columns = piece.samples[1];
+      if (may_narrow)
+        columns = rotated->near_window(vs, piece.bins[1].begin, columns, window[0], window[1]);
+      if (columns.empty()) return {};
+      return {rotated->rows_under(vs, span(1)), rotated->columns_under(vs, span(1))};
+    }
     Ranges<N> cells;
     for (size_t a = 0; a < N; ++a) {
-      Range& samples = piece.samples[a];
       const auto position = [&](int64_t i) { return lines[a].position(piece.bins[a].begin, i); };
-      if (is_one_bin) samples = reach[a].run_of(samples, position);
-      if (samples.empty()) return {};
-      spans[a] = lines[a].positions(piece.bins[a], samples);
-      if (spans[a].most < reach[a].least || spans[a].least > reach[a].most) return {};
-      if (rotated == nullptr) cells[a] = axes[a].cells_under(spans[a]);
+      if (may_narrow) piece.samples[a] = window[a].run_of(piece.samples[a], position);
+      if (piece.samples[a].empty()) return {};
+      cells[a] = axes[a].cells_under(span(a));
     }
-    if (rotated == nullptr) return cells;
-    return {rotated->rows_under(spans[0], spans[1]), rotated->columns_under(spans[0], spans[1])};
+    return cells;
   }
 
   Ranges<N> cells(const Ranges<N>& bins) const {
@@ -108,8 +114,11 @@ inline SampledBox<3> by_axis(const VolumeSamples<float>& box) {
 }
 
 inline SampledBox<2> by_axis(const RotatedSamples<float>& box) {
-  return {
-      {box.v, box.u}, {box.rows, box.columns}, {box.v_reach(), box.u_reach()}, box.divisor(), &box};
+  return {{box.v, box.u},
+          {box.rows, box.columns},
+          {box.rows.reach(), box.columns.reach()},
+          box.divisor(),
+          &box};
 }
 
 template <size_t N>
