@@ -91,6 +91,8 @@ class Case(ABC, Generic[W]):
     serial_peers: Sequence[str] = ()
     #: PyTorch's call never waits for a GPU, so a CUDA graph can hold it.
     capturable = True
+    #: PyTorch's "direct" call goes through a method `torch_forward`, which Inductor can compile.
+    compilable = False
     #: Its peers sum in float32 or do not sum, so their half-precision results can be checked.
     peers_in_half_types = False
     #: Otherwise it is timed on the CPU only when it is named.

@@ -2,13 +2,15 @@
 
 import math
 import re
+import time
 from argparse import ArgumentParser, Namespace
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 from typing import Any
 
 import torch
 import torch.nn.functional as F
+from torch import nn
 from torchvision import models, ops
 
 import poolkit
@@ -20,24 +22,41 @@ from bench.report import Line, Ratio
 from bench.storage import Storage
 
 Step = Callable[[], Any]
+#: Changes in place how a model runs, but not what it computes.
+Form = Callable[[nn.Module], object]
 
 _POOLING = re.compile("::_?(adaptive_)?(max_pool|avg_pool|roi_align|roi_pool)")
 
 
-def _inference(model: torch.nn.Module, input: Any) -> Step:
-    model.eval()
+def _channels_last(model: nn.Module) -> None:
+    """A convolution gives its weights' layout, so the input need not change."""
+    is_3d = any(isinstance(module, nn.Conv3d) for module in model.modules())
+    model.to(memory_format=torch.channels_last_3d if is_3d else torch.channels_last)  # type: ignore[call-overload]
+
+
+#: With the word that starts the names of its columns.
+FORMS: dict[str, tuple[str, Form]] = {
+    "planar": ("", lambda model: None),
+    "channels_last": ("channels-last", _channels_last),
+    "compiled": ("compiled", nn.Module.compile),
+}
+
+
+def _inference(model: nn.Module, form: Form, input: Any) -> Step:
+    form(model.eval())
     return torch.no_grad()(lambda: model(input))
 
 
-def mask_rcnn() -> Step:
+def mask_rcnn(form: Form) -> Step:
     """Mask R-CNN (ResNet-50) inference, 800x1216, 1000 proposals, 100 detections."""
     model = models.detection.maskrcnn_resnet50_fpn(weights_backbone=None, box_score_thresh=0)
-    return _inference(model, [torch.rand(3, 800, 1216)])
+    return _inference(model, form, [torch.rand(3, 800, 1216)])
 
 
-def faster_rcnn() -> Step:
+def faster_rcnn(form: Form) -> Step:
     """Faster R-CNN (MobileNetV3, 320) forward and backward, 2 images, 512 regions each."""
     model = models.detection.fasterrcnn_mobilenet_v3_large_320_fpn(weights_backbone=None).train()
+    form(model)
     images = [torch.rand(3, 480, 640) for _ in range(2)]
     boxes = torch.tensor([[50.0, 60, 300, 400], [320, 100, 600, 280]])
     targets = [{"boxes": boxes, "labels": torch.tensor([1, 2])}] * len(images)
@@ -52,24 +71,24 @@ def faster_rcnn() -> Step:
     return step
 
 
-def s3d() -> Step:
+def s3d(form: Form) -> Step:
     """S3D inference, 16 frames of 224x224."""
-    return _inference(models.video.s3d(), torch.randn(1, 3, 16, 224, 224))
+    return _inference(models.video.s3d(), form, torch.randn(1, 3, 16, 224, 224))
 
 
-def googlenet() -> Step:
+def googlenet(form: Form) -> Step:
     """GoogLeNet inference, 8 images of 224x224."""
-    return _inference(models.googlenet(init_weights=False), torch.randn(8, 3, 224, 224))
+    return _inference(models.googlenet(init_weights=False), form, torch.randn(8, 3, 224, 224))
 
 
-def inception_v3() -> Step:
+def inception_v3(form: Form) -> Step:
     """Inception v3 inference, 8 images of 299x299."""
-    return _inference(models.inception_v3(init_weights=False), torch.randn(8, 3, 299, 299))
+    return _inference(models.inception_v3(init_weights=False), form, torch.randn(8, 3, 299, 299))
 
 
-def densenet121() -> Step:
+def densenet121(form: Form) -> Step:
     """DenseNet-121 inference, 8 images of 224x224."""
-    return _inference(models.densenet121(), torch.randn(8, 3, 224, 224))
+    return _inference(models.densenet121(), form, torch.randn(8, 3, 224, 224))
 
 
 def pooling_share(step: Step) -> float:
@@ -90,26 +109,42 @@ def _assert_equal(ours: Any, original: Any) -> None:
     torch.testing.assert_close(ours, original, rtol=0, atol=0)
 
 
-def _before_and_after(timings: dict[Any, timing.Timing]) -> Line:
-    before, after = (one.seconds for one in timings.values())
-    return {"Before, ms": 1e3 * before, "After, ms": 1e3 * after, "Speed-up": Ratio(before / after)}
+def _before_and_after(timings: Sequence[timing.Timing], form: str = "") -> Line:
+    cells: list[float | None] = [None] * 3
+    if timings:
+        before, after = (one.seconds for one in timings)
+        cells = [1e3 * before, 1e3 * after, Ratio(before / after)]
+    columns = (f"{form} {name}".strip() for name in ("before, ms", "after, ms", "speed-up"))
+    return dict(zip(map(str.capitalize, columns), cells, strict=True))
 
 
-def whole_model(make: Callable[[], Step], rounds: int) -> Line:
-    """A model before and under accelerate()."""
-    torch.manual_seed(0)
-    step, results, shares = make(), [], {}
+def whole_model(make: Callable[[Form], Step], forms: Sequence[str], rounds: int) -> Line:
+    """A model in some forms, before and under accelerate(). They all take turns."""
+    steps: dict[tuple[str, bool], Step] = {}
+    notes: Line = dict.fromkeys(["Pooling before, %", "Pooling after, %", "Compiling, s"])
     with pt.accelerate(False):
-        for enabled, side in (False, "before"), (True, "after"):
-            pt.accelerate(enabled)
-            results.append(step())
-            shares[f"Pooling {side}, %"] = 100 * pooling_share(step)
-        _assert_equal(results[1], results[0])
-        sides = {False: step, True: step}
+        for form in forms:
+            torch.manual_seed(0)
+            steps[form, False] = steps[form, True] = step = make(FORMS[form][1])
+            start = time.perf_counter()
+            original = step()
+            if form == "compiled":
+                notes["Compiling, s"] = time.perf_counter() - start
+            _assert_equal(pt.accelerate()(step)(), original)
+            if form == "planar":
+                notes["Pooling before, %"] = 100 * pooling_share(step)
+                with pt.accelerate():
+                    notes["Pooling after, %"] = 100 * pooling_share(step)
         timings = timing.interleave(
-            sides, rounds=rounds, budget_seconds=math.inf, before_turn=pt.accelerate
+            steps,
+            rounds=rounds,
+            budget_seconds=math.inf,
+            before_turn=lambda key: pt.accelerate(key[1]),
         )
-    return {"Model": str(make.__doc__).rstrip("."), **_before_and_after(timings), **shares}
+    line: Line = {"Model": str(make.__doc__).rstrip(".")}
+    for form, (word, _) in FORMS.items():
+        line |= _before_and_after([one for key, one in timings.items() if key[0] == form], word)
+    return line | notes
 
 
 @torch.no_grad()
@@ -118,13 +153,19 @@ def pyramid_module(workload: Any, layout: str, rounds: int) -> Line:
     case = pytorch.with_tensors(Pyramid(workload, Storage(layout=layout)))
     calls = {module: case.module_call(module.MultiScaleRoIAlign) for module in (ops, pt)}
     _assert_equal(calls[pt](), calls[ops]())
-    return _before_and_after(timing.interleave(calls, rounds=rounds))
+    return _before_and_after([*timing.interleave(calls, rounds=rounds).values()])
 
 
-@torch.no_grad()
+def _with_gradient(function: Any, x: Any, *options: Any) -> Any:
+    y = function(x, *options)
+    return torch.autograd.grad(y, x, y)
+
+
 def tiny_call(original: Any, arguments: tuple[Any, ...], rounds: int) -> Line:
-    """A whole inference call on a few elements, whose arithmetic takes no time that shows."""
+    """A whole call on a few elements, whose arithmetic takes no time that shows."""
     ours = getattr(pt, original.__name__)
+    if arguments[0].requires_grad:
+        original, ours = partial(_with_gradient, original), partial(_with_gradient, ours)
     _assert_equal(ours(*arguments), original(*arguments))
     sides = {"Original": original, "poolkit.torch": ours, "accelerate()": original}
     calls = {side: partial(function, *arguments) for side, function in sides.items()}
@@ -142,25 +183,38 @@ def _jobs(arguments: Namespace) -> Iterator[report.Job]:
         "max_pool2d": (F.max_pool2d, (x, 2)),
         "max_pool2d, channels-last, pairs": (F.max_pool2d, (last, (2, 2), (2, 2))),
         "max_pool3d": (F.max_pool3d, (torch.randn(1, 2, 2, 2, 2), 2)),
+        "avg_pool2d": (F.avg_pool2d, (x, 2)),
+        "max_pool2d and its gradient": (F.max_pool2d, (x.clone().requires_grad_(), 2)),
         "roi_align": (ops.roi_align, (x, boxes, 1)),
         "roi_pool": (ops.roi_pool, (x, boxes, 1)),
     }
     for name, call in calls.items():
         yield "Tiny calls", name, partial(tiny_call, *call)
     for _, one in entries.problems(arguments.file, ["multilevel_roi_align"]):
-        for layout in options.LAYOUTS:
+        for layout in arguments.layouts:
             yield (
                 "MultiScaleRoIAlign",
                 f"{one.name}, {layout}",
                 partial(pyramid_module, one, layout),
             )
     for make in mask_rcnn, faster_rcnn, s3d, googlenet, inception_v3, densenet121:
-        yield "Whole models", make.__name__, partial(whole_model, make)
+        is_compiled = arguments.compile is not None and re.search(arguments.compile, make.__name__)
+        forms = [*arguments.layouts, *(["compiled"] if is_compiled else [])]
+        yield "Whole models", make.__name__, partial(whole_model, make, forms)
 
 
 def add_arguments(parser: ArgumentParser) -> None:
     options.add_common(parser, rounds=5)
     options.add_job_filters(parser, threads=2)
+    add, layouts = parser.add_argument, options.LAYOUTS
+    add("--layouts", nargs="+", choices=layouts, default=layouts, help="default: both")
+    add(
+        "--compile",
+        nargs="?",
+        const="",
+        metavar="REGEX",
+        help="also time all models, or those that match, under torch.compile, which takes minutes",
+    )
 
 
 def run(arguments: Namespace) -> None:

@@ -9,7 +9,7 @@ from argparse import ArgumentParser, BooleanOptionalAction, Namespace
 from pathlib import Path
 
 from bench import native, options, report, timing
-from bench.options import PEERS
+from bench.options import PEERS, USUAL_PEERS
 from bench.results import Results
 
 
@@ -18,7 +18,13 @@ def add_arguments(parser: ArgumentParser) -> None:
     options.add_row_filters(parser, options.TYPES)
     add, switch = parser.add_argument, BooleanOptionalAction
     add("--threads", nargs="+", type=int, default=[1, 2], metavar="N", help="default: 1 2")
-    add("--peers", nargs="*", choices=PEERS, default=PEERS, help="default: all; no name for none")
+    add(
+        "--peers",
+        nargs="*",
+        choices=PEERS,
+        default=USUAL_PEERS,
+        help="default: all but inductor; no name for none",
+    )
     add("--simd", nargs="+", metavar="TARGET", help="poolkit's targets, to time side by side")
     add(
         "--offset",

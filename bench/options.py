@@ -11,7 +11,10 @@ PEERS = {
     "onnxruntime": "ONNX Runtime",
     "openvino": "OpenVINO",
     "onednn": "oneDNN",
+    "inductor": "Inductor",
 }
+#: Inductor compiles for seconds on every row, so it runs only when it is named.
+USUAL_PEERS = [name for name in PEERS if name != "inductor"]
 
 
 def add_common(parser: ArgumentParser, rounds: int) -> None:

@@ -9,7 +9,7 @@ from bench.options import PEERS, TYPES
 from bench.report import Bytes, Line, Ratio, SpeedUp, Table
 from bench.results import Results, Row
 
-_RIVALS = ("pytorch", "onnxruntime"), ("openvino", "onednn")
+_RIVALS = ("pytorch", "onnxruntime"), ("openvino", "onednn"), ("inductor",)
 _COMPUTE_BOUND = 2.0
 """A row counts as compute-bound if one thread takes this many times the floor."""
 

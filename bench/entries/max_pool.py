@@ -52,6 +52,7 @@ class Forward(_MaxPool):
 
 class WindowIndices(_MaxPool):
     title, by_default = "MaxPool with window indices", False
+    compilable = False
 
     def ours(self) -> Runner:
         return self.forward(with_indices=True)
@@ -62,6 +63,7 @@ class WindowIndices(_MaxPool):
 
 class PlaneIndices(WindowIndices):
     title, index_kind = "MaxPool with plane indices", "plane"
+    compilable = True
 
     def pytorch(self, torch: Any) -> Runs:
         return self.in_either_layout(lambda x: self.torch_forward(torch, x, True), self.x)
@@ -69,7 +71,7 @@ class PlaneIndices(WindowIndices):
 
 class WindowBackward(_MaxPool):
     title, by_default = "MaxPool backward from window indices", False
-    is_gradient = True
+    is_gradient, compilable = True, False
 
     def draw(self) -> None:
         _, self.indices = self.forward(with_indices=True).run()

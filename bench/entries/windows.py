@@ -3,7 +3,7 @@
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from typing import Any, ClassVar
 
 import numpy as np
@@ -70,6 +70,8 @@ def _converted(tensor: Array, layout: str) -> Array:
 
 
 class SpatialCase(Case[W]):
+    compilable = True
+
     def function(self, module: Any, pattern: str) -> Any:
         """Find the function for this number of axes."""
         return getattr(module, pattern.format(len(self.w.x) - 2))
@@ -84,8 +86,14 @@ class SpatialCase(Case[W]):
             return self.in_either_layout(lambda x: [self.torch_forward(torch, x)], self.x)
 
         def backward(route: str, layout: str) -> Run:
-            x = _converted(self.x, layout).requires_grad_()
-            run = partial(torch.autograd.grad, self.torch_forward(torch, x), x, retain_graph=True)
+            @cache  # Made at the first run, so that a route that is not taken costs nothing.
+            def graph() -> tuple[Array, Array]:
+                x = _converted(self.x, layout).requires_grad_()
+                return self.torch_forward(torch, x), x
+
+            def run(grad: Array) -> Any:
+                return torch.autograd.grad(*graph(), grad, retain_graph=True)
+
             return self.in_either_layout(run, self.grad)[route]
 
         routes = {"direct": self.storage.layout, f"via {self.other_layout}": self.other_layout}

@@ -6,12 +6,14 @@ import sys
 from pathlib import Path
 
 import pytest
+import torch
 from bench import summary
 from bench.check import Disagreement, check, expected_results
 from bench.entries import OPERATORS
 from bench.entries.regions import Regions
+from bench.libraries import inductor
 from bench.measure import Variant
-from bench.options import PEERS
+from bench.options import USUAL_PEERS
 from bench.results import Growth, Results, Row, Time
 from bench.storage import Storage
 
@@ -81,7 +83,9 @@ def test_every_peer_is_checked_and_timed(bench, tmp_path):
         "roi_align": {"pytorch", "onnxruntime", "openvino"},
         "roi_align_rotated": {"pytorch", "openvino"},
         "roi_pool": {"pytorch", "onnxruntime", "openvino"},
-        **dict.fromkeys(["max_pool", "avg_pool", "adaptive_avg_pool", "adaptive_max_pool"], PEERS),
+        **dict.fromkeys(
+            ["max_pool", "avg_pool", "adaptive_avg_pool", "adaptive_max_pool"], USUAL_PEERS
+        ),
         "avg_pool_backward": {"pytorch", "onednn"},
         "adaptive_avg_pool_backward": {"pytorch", "onednn"},
         "max_unpool": {"pytorch", "onnxruntime"},
@@ -97,6 +101,23 @@ def test_every_peer_is_checked_and_timed(bench, tmp_path):
     assert "MaxPool3DGrad against OpenVINO or oneDNN" in (tmp_path / "results.md").read_text()
     assert "## ROIPooling backward, float32, one thread" in (tmp_path / "rows.md").read_text()
     assert "ROIAlign backward" in (tmp_path / "speed.svg").read_text()
+
+
+@pytest.mark.parametrize("operator", [name for name, one in OPERATORS.items() if one.compilable])
+def test_inductor_is_given_the_whole_operator(operator):
+    entry, graphs = OPERATORS[operator], []
+    workloads = {
+        "Windows": windows(3)[0],
+        "Bins": {"name": "small", "x": [2, 9, 8, 6], "output_size": [4, 2]},
+        "Unpooling": {"name": "small", "x": [2, 9, 4, 3], "kernel": [2, 2]},
+    }
+    case = entry(entry.workload_type(**workloads[entry.workload_type.__name__]), Storage())
+    # Inductor itself would take many seconds.
+    with torch.compiler.set_stance(force_backend=lambda graph, _: graphs.append(graph) or graph):
+        (runner,) = inductor.runners(case, torch.get_num_threads())
+        for _ in range(2):
+            check(case, "inductor", runner.run(), expected_results(case))
+    assert len(graphs) == 1
 
 
 def test_a_tuning_run_times_variants_and_loads_no_peer(bench, tmp_path):
