@@ -70,8 +70,9 @@ Operation roi_align_with(const Options& options) {
   return [options](const Call& call) {
     const ConstTensorView x = call.input(0);
     const ConstTensorView boxes = call.input(1);
-    const OperatorPlan plan(x.desc, boxes.desc, options);
-    call.run(plan, x.data, boxes.data, call.output(0, plan.output().shape).data);
+    const TensorView y = call.output(0, OperatorPlan(x.desc, boxes.desc, options).output().shape);
+    // The node's output has the type of x, where a plan left to itself widens bytes.
+    call.run(OperatorPlan(x.desc, boxes.desc, options, y.desc), x.data, boxes.data, y.data);
   };
 }
 

@@ -110,11 +110,13 @@ def test_max_pool3d_grad_takes_bfloat16():
         ({"spatial_scale": 0.5, "sampling_ratio": 1}, 0, [2.25, 2.75, 4.25, 4.75]),
     ],
 )
-@pytest.mark.parametrize("dtype", [np.float32, np.float16])
+@pytest.mark.parametrize("dtype", [np.float32, np.float16, np.uint8])
 def test_rotated_attributes_and_their_defaults(attributes, angle, expected, dtype):
     feeds = {"x": ramp(4, 4).astype(dtype), "boxes": np.float32([[0, 2, 2, 2, 2, angle]])}
     [y] = on_poolkit(model_of("RoiAlignRotated", feeds, output_size=[2, 2], **attributes), feeds)
-    assert (y.dtype, y.ravel().tolist()) == (dtype, expected)
+    assert_same(
+        [y.ravel()], [np.array(np.round(expected) if dtype is np.uint8 else expected, dtype)]
+    )
 
 
 @pytest.mark.parametrize(
