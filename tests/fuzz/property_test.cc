@@ -27,6 +27,7 @@ void check_seeded_calls(Call call) {
 }
 
 TEST(Property, RoiOperators) { check_seeded_calls(call_roi_operator); }
+TEST(Property, RotatedAnd3dOperators) { check_seeded_calls(call_rotated_or_3d_operator); }
 TEST(Property, MaxPoolOperators) { check_seeded_calls(call_max_pool_operator); }
 TEST(Property, SpanOperators) { check_seeded_calls(call_span_operator); }
 TEST(Property, Aclnn) { check_seeded_calls(call_aclnn); }

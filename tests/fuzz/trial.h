@@ -40,6 +40,7 @@ struct Trial {
 using Call = void (*)(Trial& trial);
 
 void call_roi_operator(Trial& trial);
+void call_rotated_or_3d_operator(Trial& trial);
 void call_max_pool_operator(Trial& trial);
 void call_span_operator(Trial& trial);
 void call_aclnn(Trial& trial);

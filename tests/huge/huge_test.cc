@@ -1,6 +1,9 @@
 // Tensors of more than 2^31 elements give what their slices give one by one. A slice is too small
 // for a 32-bit offset to overflow, and is computed by the reference.
+#include <algorithm>
 #include <cstring>
+#include <functional>
+#include <vector>
 
 #include "support/harness.h"
 
@@ -11,6 +14,7 @@ constexpr DType kHalf = DType::kFloat16;
 constexpr int64_t kImages = 129;
 const Dims kMaps{kImages, 64, 512, 512};  // The last image starts at element 2^31.
 const Dims kVolumes{kImages, 64, 16, 128, 128};
+constexpr int64_t kBoxes = (1 << 17) + 1;  // Likewise the last box, at 2^14 results a box.
 constexpr int64_t kSlices[] = {0, kImages / 2, kImages - 1};
 
 // Finite numbers of both signs with no period.
@@ -22,6 +26,13 @@ Tensor noise(const TensorDesc& desc) {
         static_cast<uint16_t>((i * (i + 0x9E3779B97F4A7C15) * 0xD1B54A32D192ED03) >> 48 | 0x2000) &
         0xBFFF;
   }
+  return tensor;
+}
+
+// A gradient of these holds no -0.
+Tensor positive_noise(const TensorDesc& desc) {
+  Tensor tensor = noise(desc);
+  for (int64_t i = 0; i < desc.element_count(); ++i) tensor.data<uint16_t>()[i] &= 0x7FFF;
   return tensor;
 }
 
@@ -55,15 +66,29 @@ Options for_reference(Options options) {
   return options;
 }
 
-// Box k is on image k % images, and holds the last cell of a map with this side.
-Tensor corner_boxes(int64_t count, int64_t images, float side) {
-  Tensor boxes(describe(DType::kFloat32, {count, 5}));
+using Row = std::vector<float>;
+
+// Box k is on image k % images, and has the numbers of box_of(its side).
+Tensor boxes_of(int64_t count, int64_t images, const std::function<Row(float)>& box_of) {
+  const int64_t columns = 1 + std::ssize(box_of(0));
+  Tensor boxes(describe(DType::kFloat32, {count, columns}));
   for (int64_t k = 0; k < count; ++k) {
-    const float start = side - static_cast<float>(4 + k % 11);
-    const float row[] = {static_cast<float>(k % images), start, start, side, side};
-    std::memcpy(boxes.data<float>() + 5 * k, row, sizeof(row));
+    float* const row = boxes.data<float>() + columns * k;
+    row[0] = static_cast<float>(k % images);
+    std::ranges::copy(box_of(static_cast<float>(4 + k % 11)), row + 1);
   }
   return boxes;
+}
+
+// Boxes of each kind, at the last cell of a map whose height and width are `end`.
+auto upright_at(float end) {
+  return [=](float side) { return Row{end - side, end - side, end, end}; };
+}
+auto rotated_at(float end) {
+  return [=](float side) { return Row{end - 1.25F, end - 1.25F, side, side, 9 * side}; };
+}
+auto cuboid_at(float depth, float end) {
+  return [=](float side) { return Row{end - side, end - side, depth - 3, end, end, depth}; };
 }
 
 struct Huge : testing::TestWithParam<Layout> {
@@ -72,20 +97,70 @@ struct Huge : testing::TestWithParam<Layout> {
 
 INSTANTIATE_TEST_SUITE_P(Layouts, Huge, testing::Values(Layout::kPlanar, Layout::kChannelsLast));
 
-TEST_P(Huge, RoiMaps) {
+template <class Options>
+using IntoResult = void (*)(const ConstTensorView&, const ConstTensorView&, const Options&,
+                            const TensorView&);
+
+// One box an image. With one bin and one sample, a gradient has one term a cell.
+template <class Options>
+void expect_huge_maps(IntoResult<Options> forward, IntoResult<Options> backward,
+                      const Options& options, const TensorDesc& maps, const TensorDesc& bins,
+                      const std::function<Row(float)>& box_of) {
+  Tensor x = noise(maps);
+  Tensor pooled(bins);
+  const Tensor boxes = boxes_of(kImages, kImages, box_of);
+  Tensor on_first_image = boxes_of(kImages, 1, box_of);
+  forward(x, boxes, options, pooled);
+  expect_slices(pooled, [&](int64_t n, Tensor& out) {
+    forward(slice(x, n), slice(on_first_image, n), for_reference(options), out);
+  });
+
+  Tensor& gradient = x;
+  pooled = positive_noise(bins);
+  backward(pooled, boxes, options, gradient);
+  expect_slices(gradient, [&](int64_t n, Tensor& out) {
+    backward(slice(pooled, n), slice(on_first_image, n), for_reference(options), out);
+  });
+}
+
+template <class Options>
+void expect_huge_result(IntoResult<Options> forward, const Options& options, const TensorDesc& maps,
+                        const TensorDesc& bins, const std::function<Row(float)>& box_of) {
+  const Tensor x = noise(maps);
+  Tensor boxes = boxes_of(kBoxes, maps.shape[0], box_of);
+  Tensor pooled(bins);
+  forward(x, boxes, options, pooled);
+  expect_slice(pooled, kBoxes - 1, [&](Tensor& out) {
+    forward(x, slice(boxes, kBoxes - 1), for_reference(options), out);
+  });
+}
+
+TEST_P(Huge, RoiAlignMaps) {
+  expect_huge_maps<RoiAlignOptions>(roi_align, roi_align_backward,
+                                    {.output_size = {1, 1}, .sampling_ratio = 1}, halves(kMaps),
+                                    halves({kImages, 64, 1, 1}), upright_at(512));
+}
+
+TEST_P(Huge, RotatedMaps) {
+  expect_huge_maps<RoiAlignRotatedOptions>(
+      roi_align_rotated, roi_align_rotated_backward, {.output_size = {1, 1}, .sampling_ratio = 1},
+      halves(kMaps), halves({kImages, 64, 1, 1}), rotated_at(512));
+}
+
+TEST_P(Huge, RoiVolumes) {
+  expect_huge_maps<RoiAlign3dOptions>(
+      roi_align3d, roi_align3d_backward, {.output_size = {1, 1, 1}, .sampling_ratio = 1},
+      halves(kVolumes), halves({kImages, 64, 1, 1, 1}), cuboid_at(16, 128));
+}
+
+TEST_P(Huge, RoiPoolMaps) {
   Tensor x = noise(halves(kMaps));
-  Tensor boxes = corner_boxes(kImages, kImages, 512);
-  Tensor on_first_image = corner_boxes(kImages, 1, 512);
-  // With one bin and one sample, every order of summing a gradient gives the same bits.
-  const RoiAlignOptions align{.output_size = {1, 1}, .sampling_ratio = 1};
+  Tensor boxes = boxes_of(kImages, kImages, upright_at(512));
+  Tensor on_first_image = boxes_of(kImages, 1, upright_at(512));
   const RoiPoolOptions pool{.output_size = {3, 3}};
-  Tensor aligned = roi_align(x, boxes, align);
   Tensor pooled(halves({kImages, 64, 3, 3}));
   Tensor indices(describe(DType::kInt64, pooled.desc().shape));
   roi_pool(x, boxes, {.output_size = {3, 3}, .return_indices = true}, pooled, indices);
-  expect_slices(aligned, [&](int64_t n, Tensor& out) {
-    roi_align(slice(x, n), slice(on_first_image, n), for_reference(align), out);
-  });
   expect_slices(pooled, [&](int64_t n, Tensor& out) {
     roi_pool(slice(x, n), slice(on_first_image, n), for_reference(pool), out);
   });
@@ -96,29 +171,25 @@ TEST_P(Huge, RoiMaps) {
     roi_pool_backward(slice(pooled, n), slice(on_first_image, n), slice(indices, n),
                       for_reference(pool), out);
   });
-  aligned = noise(aligned.desc());
-  for (int64_t i = 0; i < kImages * 64; ++i) aligned.data<uint16_t>()[i] &= 0x7FFF;  // No -0.
-  roi_align_backward(aligned, boxes, align, gradient);
-  expect_slices(gradient, [&](int64_t n, Tensor& out) {
-    roi_align_backward(slice(aligned, n), slice(on_first_image, n), for_reference(align), out);
-  });
 }
 
 TEST_P(Huge, RoiResults) {
-  constexpr int64_t kBoxes = (1 << 17) + 1;
-  const Tensor x = noise(halves({2, 64, 16, 16}));
-  Tensor boxes = corner_boxes(kBoxes, 2, 16);
-  Tensor pooled(halves({kBoxes, 64, 16, 16}));
-  const RoiAlignOptions align{.output_size = {16, 16}};
-  const RoiPoolOptions pool{.output_size = {16, 16}};
-  roi_align(x, boxes, align, pooled);
-  expect_slice(pooled, kBoxes - 1, [&](Tensor& out) {
-    roi_align(x, slice(boxes, kBoxes - 1), for_reference(align), out);
-  });
-  roi_pool(x, boxes, pool, pooled);
-  expect_slice(pooled, kBoxes - 1, [&](Tensor& out) {
-    roi_pool(x, slice(boxes, kBoxes - 1), for_reference(pool), out);
-  });
+  const TensorDesc maps = halves({2, 64, 16, 16});
+  const TensorDesc bins = halves({kBoxes, 64, 16, 16});
+  expect_huge_result<RoiAlignOptions>(roi_align, {.output_size = {16, 16}}, maps, bins,
+                                      upright_at(16));
+  expect_huge_result<RoiPoolOptions>([](const auto& x, const auto& boxes, const auto& options,
+                                        const auto& out) { roi_pool(x, boxes, options, out); },
+                                     {.output_size = {16, 16}}, maps, bins, upright_at(16));
+}
+
+TEST_P(Huge, RotatedAnd3dResults) {
+  expect_huge_result<RoiAlignRotatedOptions>(roi_align_rotated, {.output_size = {16, 16}},
+                                             halves({2, 64, 16, 16}), halves({kBoxes, 64, 16, 16}),
+                                             rotated_at(16));
+  expect_huge_result<RoiAlign3dOptions>(
+      roi_align3d, {.output_size = {4, 8, 8}, .sampling_ratio = 1}, halves({2, 64, 4, 16, 16}),
+      halves({kBoxes, 64, 4, 8, 8}), cuboid_at(4, 16));
 }
 
 TEST_P(Huge, MaxPoolInputAndResult) {
