@@ -40,7 +40,11 @@ class Arena {
 
   template <class T>
   PerSlot<T> take_per_slot(int slots, int64_t count) {
-    const int64_t stride = round_up(saturating_mul(count, sizeof(T)), kAlignment);
+    // Empirical: a thread that streams through an array prefetches far beyond its end, and would
+    // take lines from the next one's cache. Nothing writes the gap.
+    constexpr int64_t kStreamBytes = 2 << 10, kGapBytes = 16 << 10;
+    const int64_t bytes = round_up(saturating_mul(count, sizeof(T)), kAlignment);
+    const int64_t stride = slots > 1 && bytes >= kStreamBytes ? bytes + kGapBytes : bytes;
     return {take<std::byte>(saturating_mul(slots, stride)), stride};
   }
 
