@@ -43,9 +43,10 @@ bool dense_and_legal(const ConstTensorView& indices, Range legal, const Executor
                     : width == 2 ? all_legal<uint16_t>
                     : width == 4 ? all_legal<uint32_t>
                                  : all_legal<uint64_t>;
-  constexpr int64_t kChunk = 1 << 16;
+  constexpr int64_t kChunk = 1 << 14;
   std::atomic<bool> holds{true};
-  parallel_for(executor, useful_slots(executor.slots, total * width / 16), ceil_div(total, kChunk),
+  // Threads share even a short scan as the kernels do, or the indices move between their caches.
+  parallel_for(executor, useful_slots(executor.slots, total), ceil_div(total, kChunk),
                [&](int64_t chunk, int /*slot*/) {
                  const int64_t begin = chunk * kChunk;
                  if (!scan(indices.data, begin, std::min(begin + kChunk, total), legal)) {
