@@ -142,7 +142,7 @@ def test_options_held_in_tensors_count_by_value():
 
 def test_a_view_is_not_copied_for_the_reference():
     with torch.profiler.profile() as profile:
-        pt.max_pool1d(torch.zeros(2, 8, dtype=torch.float64)[:, ::2], 2)
+        pt.max_pool1d(torch.zeros(2, 8, dtype=torch.int32)[:, ::2], 2)
     names = {event.name for event in profile.events()}
     assert "poolkit::max_pool" in names and "aten::copy_" not in names
 

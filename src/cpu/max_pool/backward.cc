@@ -6,13 +6,14 @@
 #include "core/element.h"
 #include "cpu/choose.h"
 #include "cpu/max_pool/axis_by_axis/kernels.h"
+#include "cpu/max_pool/direct/kernels.h"
 #include "cpu/max_pool/gradient/gather_bands.h"
 #include "cpu/max_pool/gradient/scatter_bands.h"
 #include "cpu/max_pool/halving.h"
 #include "cpu/max_pool/nan_fallback.h"
 #include "cpu/max_pool/separable/pool.h"
 #include "cpu/max_pool/sliding/pool.h"
-#include "cpu/window/row_tiling.h"
+#include "cpu/max_pool/transposed.h"
 #include "cpu/window/tile_copy.h"
 #include "cpu/window/tiling.h"
 #include "geometry/max_pool_problem.h"
@@ -85,33 +86,7 @@ class ScatterFromIndices {
   PerSlot<int32_t> choices_;
 };
 
-class GatherFromIndices {
- public:
-  GatherFromIndices(const MaxPoolBackwardProblem& problem, int slots, Arena& arena)
-      : problem_(problem),
-        slots_(useful_slots(problem.windows, slots)),
-        lanes_(lanes_for(problem.windows, problem.grad_input)),
-        bands_(tensors_of(problem), lanes_,
-               choose_whole_rows(problem.windows, GatherBands::row_needs(problem.windows, lanes_),
-                                 slots_),
-               slots_, arena) {}
-
-  void run(const MaxPoolBackwardProblem::Data& data, const RunContext& context) const {
-    bands_.run(data.grad_output, data.grad_input, context.executor,
-               [&](const Tile& tile, int32_t* choices, const Strides& strides, int /*slot*/) {
-                 load_index_tile(data.indices, {problem_.index_dtype, problem_.indices, lanes_},
-                                 tile, choices, strides);
-               });
-  }
-
- private:
-  const MaxPoolBackwardProblem& problem_;
-  int slots_;
-  Lanes lanes_;
-  GatherBands bands_;
-};
-
-// This and the next use a tile's maxima as soon as they are found, so no index leaves the cache.
+// Uses a tile's maxima as soon as they are found, so no index leaves the cache.
 template <class Pool>
 class ScatterFromInput {
  public:
@@ -137,31 +112,6 @@ class ScatterFromInput {
   ScatterBands bands_;
 };
 
-class GatherFromInput {
- public:
-  GatherFromInput(const MaxPoolGradProblem& problem, int slots, Arena& arena)
-      : slots_(useful_slots(problem.windows, slots)),
-        pool_(input_of(problem), Purpose::kIndices,
-              index_steps(problem.windows, IndexKind::kWindow), slots_, arena),
-        bands_(tensors_of(problem), pool_.lanes(), pool_.tile_shape(), slots_, arena) {}
-
-  void run(const MaxPoolGradProblem::Data& data, const RunContext& context) const {
-    pool_.begin();
-    const auto find_choices = [&](const Tile& tile, int32_t* choices, const Strides& strides,
-                                  int slot) {
-      const Strides dense = tile.dense_strides(pool_.lanes());
-      load_index_tile(pool_.find_maxima(data.x, tile, slot).indices,
-                      {DType::kInt32, dense, pool_.lanes()}, tile.at_origin(), choices, strides);
-    };
-    bands_.run(data.grad_output, data.grad_input, context.executor, find_choices);
-  }
-
- private:
-  int slots_;
-  SlidingPool pool_;
-  GatherBands bands_;
-};
-
 bool scatters(const MaxPoolBackwardProblem& problem) {
   const Windows& windows = problem.windows;
   return widens_to_float32(problem.dtype) &&
@@ -170,9 +120,16 @@ bool scatters(const MaxPoolBackwardProblem& problem) {
               : windows.in_plane() <= kNoIndex / 2);
 }
 
-bool gathers(const MaxPoolBackwardProblem& problem) {
-  return problem.index_kind == IndexKind::kWindow && scatters(problem) &&
-         GatherBands::accepts(tensors_of(problem), lanes_for(problem.windows, problem.grad_input));
+bool gathers_pixels(const MaxPoolBackwardProblem& problem) {
+  return DirectBackward::accepts(problem) && problem.windows.taps() <= Terms::kMost;
+}
+
+// Empirical: longer rows fill their own vectors, and a large lone window is scattered either way.
+bool has_small_planes(const MaxPoolBackwardProblem& problem) {
+  const Windows& windows = problem.windows;
+  return windows.w.in < 2 * kLanes && windows.in_plane() <= 1024 &&
+         (windows.out_plane() > 1 || windows.taps() <= Terms::kMost) && scatters(problem) &&
+         Transposed<MaxPoolBackwardProblem>::accepts(problem);
 }
 
 using Separable = ScatterFromInput<SeparablePool>;
@@ -188,12 +145,20 @@ bool halves(const MaxPoolGradProblem& problem) {
   return Halving<MaxPoolGradProblem>::accepts(problem) && separates(problem);
 }
 
-// Empirical: after a slide, planes are quicker to scatter to, and pixels to gather.
-template <Lanes kAcross>
+bool transposes(const MaxPoolGradProblem& problem) {
+  return widens_to_float32(problem.dtype) &&
+         is_searched_quicker_transposed(problem.windows, kLanes) &&
+         Transposed<MaxPoolGradProblem>::accepts(problem);
+}
+
+// Empirical: with more windows over a cell, passes and scattering are quicker.
+bool goes_direct(const MaxPoolGradProblem& problem) {
+  return has_taps_per_cell(problem.windows, 9) && DirectGrad::accepts(problem) &&
+         separates(problem);
+}
+
 bool slides(const MaxPoolGradProblem& problem) {
-  return lanes_for(problem.windows, problem.x) == kAcross &&
-         SlidingPool::accepts(input_of(problem), Separable::kPurpose) && separates(problem) &&
-         (kAcross == Lanes::kRow || GatherBands::accepts(tensors_of(problem), kAcross));
+  return SlidingPool::accepts(input_of(problem), Separable::kPurpose) && separates(problem);
 }
 
 }  // namespace
@@ -202,7 +167,10 @@ template <>
 KernelChoice<MaxPoolBackwardProblem> choose(const MaxPoolBackwardProblem& problem) {
   return first_to_accept(
       problem, {
-                   kernel_of<GatherFromIndices>(POOLKIT_KERNEL_NAME("gather"), gathers),
+                   kernel_of<Transposed<MaxPoolBackwardProblem>>(POOLKIT_KERNEL_NAME("transposed"),
+                                                                 has_small_planes),
+                   kernel_of<DirectBackward>(POOLKIT_KERNEL_NAME("direct"), gathers_pixels),
+                   kernel_of<GatherBands>(POOLKIT_KERNEL_NAME("gather"), GatherBands::accepts),
                    kernel_of<ScatterFromIndices>(POOLKIT_KERNEL_NAME("banded_scatter"), scatters),
                });
 }
@@ -211,13 +179,13 @@ template <>
 KernelChoice<MaxPoolGradProblem> choose(const MaxPoolGradProblem& problem) {
   using Halves = OrSeparable<Halving<MaxPoolGradProblem>>;
   using Scatters = OrSeparable<ScatterFromInput<SlidingPool>>;
-  using Gathers = OrSeparable<GatherFromInput>;
   return first_to_accept(
       problem,
       {
+          kernel_of<Transposed<MaxPoolGradProblem>>(POOLKIT_KERNEL_NAME("transposed"), transposes),
           kernel_of<Halves>(POOLKIT_KERNEL_NAME("halving"), halves),
-          kernel_of<Scatters>(POOLKIT_KERNEL_NAME("sliding_scatter"), slides<Lanes::kRow>),
-          kernel_of<Gathers>(POOLKIT_KERNEL_NAME("sliding_gather"), slides<Lanes::kChannels>),
+          kernel_of<OrSeparable<DirectGrad>>(POOLKIT_KERNEL_NAME("direct"), goes_direct),
+          kernel_of<Scatters>(POOLKIT_KERNEL_NAME("sliding_scatter"), slides),
           kernel_of<Separable>(POOLKIT_KERNEL_NAME("separable_scatter"), separates),
           kernel_of<AxisByAxisScatter>(POOLKIT_KERNEL_NAME("axis_by_axis"),
                                        AxisByAxisScatter::accepts),

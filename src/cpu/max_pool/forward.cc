@@ -1,10 +1,15 @@
 // The kernels of forward max pooling.
+#include <cstdint>
+
 #include "cpu/choose.h"
 #include "cpu/max_pool/axis_by_axis/kernels.h"
+#include "cpu/max_pool/direct/kernels.h"
 #include "cpu/max_pool/halving.h"
 #include "cpu/max_pool/nan_fallback.h"
 #include "cpu/max_pool/separable/pool.h"
 #include "cpu/max_pool/sliding/pool.h"
+#include "cpu/max_pool/transposed.h"
+#include "cpu/simd/hints.h"
 #include "cpu/window/tile_copy.h"
 #include "cpu/window/tiling.h"
 #include "geometry/max_pool_problem.h"
@@ -56,6 +61,8 @@ template <Purpose kPurpose>
 using Separable = Forward<SeparablePool, kPurpose>;
 template <Purpose kPurpose>
 using Sliding = WithNanFallback<Forward<SlidingPool, kPurpose>, Separable<kPurpose>, Problem>;
+template <Purpose kPurpose>
+using Direct = WithNanFallback<DirectForward, Separable<kPurpose>, Problem>;
 using Halves = WithNanFallback<Halving<Problem>, Separable<kValues>, Problem>;
 
 bool separates(const Problem& problem) {
@@ -82,6 +89,30 @@ bool slides_indexed(const Problem& problem) {
   return SlidingPool::accepts(input_of(problem), kIndices) && separates_indexed(problem);
 }
 
+// Empirical: passes share the work of windows that overlap much, and fill their vectors from a row
+// of small pixels. But they put values and indices through scratch.
+bool goes_direct(const Problem& problem) {
+  const int64_t pixel = problem.windows.channels * size_of(problem.dtype);
+  const int64_t most = pixel >= kVectorBytes ? 4 : pixel >= kVectorBytes / 2 ? 1 : 0;
+  return DirectForward::accepts(problem) && has_taps_per_cell(problem.windows, most) &&
+         separates(problem);
+}
+
+bool goes_direct_indexed(const Problem& problem) {
+  return problem.index_kind != IndexKind::kNone && DirectForward::accepts(problem) &&
+         has_taps_per_cell(problem.windows, 27) && separates_indexed(problem);
+}
+
+bool transposes(const Problem& problem) {
+  const IndexKind kind = problem.index_kind;
+  const bool has_indices = kind != IndexKind::kNone;
+  return is_served(problem.dtype, has_indices ? kIndices : kValues) && kind != IndexKind::kTensor &&
+         kind != IndexKind::kTensorColumnMajor &&
+         is_searched_quicker_transposed(
+             problem.windows, has_indices ? kLanes : kVectorBytes / size_of(problem.dtype)) &&
+         Transposed<Problem>::accepts(problem);
+}
+
 }  // namespace
 
 template <>
@@ -89,9 +120,12 @@ KernelChoice<Problem> choose(const Problem& problem) {
   return first_to_accept(
       problem,
       {
+          kernel_of<Transposed<Problem>>(POOLKIT_KERNEL_NAME("transposed"), transposes),
           kernel_of<Halves>(POOLKIT_KERNEL_NAME("halving"), halves),
           kernel_of<Sliding<kValues>>(POOLKIT_KERNEL_NAME("sliding"), slides),
+          kernel_of<Direct<kValues>>(POOLKIT_KERNEL_NAME("direct"), goes_direct),
           kernel_of<Separable<kValues>>(POOLKIT_KERNEL_NAME("separable"), separates),
+          kernel_of<Direct<kIndices>>(POOLKIT_KERNEL_NAME("direct_indexed"), goes_direct_indexed),
           kernel_of<Sliding<kIndices>>(POOLKIT_KERNEL_NAME("sliding_indexed"), slides_indexed),
           kernel_of<Separable<kIndices>>(POOLKIT_KERNEL_NAME("separable_indexed"),
                                          separates_indexed),

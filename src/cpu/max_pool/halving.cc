@@ -22,7 +22,7 @@ class Cubes {
 
   HWY_INLINE Cubes(const T* x, const Strides& strides) {
     for (int tap = 0; tap < kTaps; ++tap) {
-      if (!kPlanar || tap % 2 == 0) prefetch(x + offset_of(strides, tap), kLookAhead);
+      if (starts_a_line(tap)) prefetch(x + offset_of(strides, tap), kLookAhead);
       taps_[tap] = load_wide(Floats(), x + offset_of(strides, tap));
     }
     exchange_all();
@@ -31,6 +31,7 @@ class Cubes {
   }
 
   HWY_INLINE void write_maxima(T* out) const {
+    prefetch_output(out);
     store_exactly(Floats(), kPlanar ? unzipped(Floats(), best_) : best_, out);
   }
 
@@ -44,7 +45,7 @@ class Cubes {
     }
     exchange_all();
     for (int tap = 0; tap < kTaps; ++tap) {
-      if (!kPlanar || tap % 2 == 0) prefetch(grad_input + offset_of(strides, tap), kLookAhead);
+      if (starts_a_line(tap)) prefetch(grad_input + offset_of(strides, tap), kLookAhead);
       store_exactly(Floats(), taps_[tap], grad_input + offset_of(strides, tap));
     }
   }
@@ -52,6 +53,10 @@ class Cubes {
  private:
   static constexpr int kTaps = 4 * kSlices;
   static constexpr int64_t kLookAhead = 2048;  // Empirical.
+
+  static constexpr bool starts_a_line(int tap) {
+    return !kPlanar || tap % 2 == 0 || kLanes * sizeof(T) >= kLineBytes;
+  }
 
   static HWY_INLINE int64_t offset_of(const Strides& strides, int tap) {
     return strides.cell(tap / 4, tap / 2 % 2, 0) + tap % 2 * (kPlanar ? kLanes : strides.w);

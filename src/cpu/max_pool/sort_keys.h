@@ -1,4 +1,4 @@
-// Integers that sort as their floats do, with every NaN on top, so that an integer maximum serves.
+// Integers that sort as their halves do, with every NaN on top, so that an integer maximum serves.
 #pragma once
 
 #include <cstdint>
@@ -18,7 +18,8 @@ class SortKeys {
   using Vec = hn::Vec<D>;
 
  public:
-  explicit SortKeys(DType dtype) : nan_count_(hn::Set(D(), static_cast<Lane>(mantissa(dtype)))) {}
+  explicit SortKeys(DType dtype)
+      : nan_count_(hn::Set(D(), dtype == DType::kFloat16 ? 0x3FF : 0x7F)) {}
 
   HWY_INLINE Vec key_of(Vec bits) const {
     return hn::Sub(flip_negatives(in_register(bits)), nan_count_);
@@ -26,10 +27,6 @@ class SortKeys {
   HWY_INLINE Vec bits_of(Vec key) const { return flip_negatives(hn::Add(key, nan_count_)); }
 
  private:
-  static int32_t mantissa(DType dtype) {
-    return dtype == DType::kFloat32 ? 0x7FFFFF : dtype == DType::kFloat16 ? 0x3FF : 0x7F;
-  }
-
   static HWY_INLINE Vec flip_negatives(Vec bits) {
     const Vec magnitude = hn::Set(D(), std::numeric_limits<Lane>::max());
     return hn::Xor(bits, hn::And(hn::BroadcastSignBit(bits), magnitude));

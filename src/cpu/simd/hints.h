@@ -10,6 +10,7 @@
 POOLKIT_SIMD_BEGIN
 
 inline constexpr int64_t kLineBytes = 64;
+inline constexpr int64_t kVectorBytes = sizeof(FloatVec);
 
 /// Pins a loaded vector to a register. Otherwise GCC folds the load into each instruction that uses
 /// it, and a loop that is bound by loads does them twice.
@@ -32,5 +33,9 @@ HWY_INLINE T* in_register(T* address) {
 HWY_INLINE void prefetch(const void* base, int64_t bytes) {
   hwy::Prefetch(reinterpret_cast<const char*>(reinterpret_cast<uintptr_t>(base) + bytes));
 }
+
+/// Goes with each store of a stream. Skylake fetches nothing ahead of stores of whole aligned
+/// lines.
+HWY_INLINE void prefetch_output(const void* to) { prefetch(to, 1024); }
 
 POOLKIT_SIMD_END

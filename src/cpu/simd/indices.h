@@ -37,9 +37,23 @@ HWY_INLINE void store_indices(DI di, hn::Vec<DI> indices, Index* to) {
     hn::StoreU(indices, di, to);
   } else {
     const hn::Rebind<Index, DI> narrow;
-    const auto low_bits = hn::And(indices, hn::Set(di, hwy::LimitsMax<Index>()));
-    hn::StoreU(hn::DemoteTo(narrow, low_bits), narrow, to);
+    const auto bits = hn::BitCast(hn::RebindToUnsigned<DI>(), indices);
+    hn::StoreU(hn::TruncateTo(narrow, bits), narrow, to);
   }
+}
+
+/// Which of Lanes(d) one-byte indices are `index`.
+template <class D>
+HWY_INLINE hn::Mask<D> indices_equal([[maybe_unused]] D d, const uint8_t* indices, int64_t index) {
+  const hn::Rebind<uint8_t, D> du;
+#if HWY_ARCH_X86 && HWY_TARGET <= HWY_AVX3  // Its masks are bits, whatever the size of a lane.
+  const auto equal = hn::Eq(hn::Set(du, static_cast<uint8_t>(index)), hn::LoadU(du, indices));
+  return {static_cast<decltype(hn::Mask<D>::raw)>(equal.raw)};
+#else
+  const hn::RebindToSigned<D> di;
+  return hn::RebindMask(d, hn::Eq(hn::Set(di, static_cast<int32_t>(index)),
+                                  hn::PromoteTo(di, hn::LoadU(du, indices))));
+#endif
 }
 
 POOLKIT_SIMD_END

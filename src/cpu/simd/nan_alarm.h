@@ -9,16 +9,16 @@
 
 POOLKIT_SIMD_BEGIN
 
-/// A maximum and a minimum that raise the alarm. On Arm only comparisons do.
+/// A maximum and a minimum that raise the alarm, and then give `b`. On Arm only comparisons do.
 template <class V>
 HWY_INLINE V watched_max(V a, V b) {
   if constexpr (HWY_ARCH_X86 || !hwy::IsFloat<hn::TFromV<V>>()) return hn::Max(a, b);
-  return hn::IfThenElse(hn::Gt(b, a), b, a);
+  return hn::IfThenElse(hn::Gt(a, b), a, b);
 }
 template <class V>
 HWY_INLINE V watched_min(V a, V b) {
   if constexpr (HWY_ARCH_X86 || !hwy::IsFloat<hn::TFromV<V>>()) return hn::Min(a, b);
-  return hn::IfThenElse(hn::Gt(a, b), b, a);
+  return hn::IfThenElse(hn::Gt(b, a), a, b);
 }
 
 /// Whether `job` raises the alarm, on this thread or in its parallel_for(). Other invalid

@@ -26,7 +26,7 @@ HWY_INLINE FloatVec zipped(FloatVec v) {
 
 template <class D>
 HWY_INLINE hn::Vec<D> unzipped(D d, hn::Vec<D> v) {
-  if constexpr (sizeof(hn::TFromD<D>) == 2) {  // Highway 1.0 has no lookup for these.
+  if constexpr (sizeof(hn::TFromD<D>) != 4) {  // Highway 1.0 has no lookup for narrower lanes.
     return hn::ConcatLowerLower(d, hn::ConcatOdd(d, v, v), hn::ConcatEven(d, v, v));
   } else {
     const Ints di;

@@ -25,12 +25,6 @@ constexpr int64_t kWidestPlanarRow = 4096;
 constexpr int64_t kWidestPixelRow = 512;
 constexpr int64_t kMostScratchBytes = 1536 << 10;
 
-// The size of the fewest equal pieces that are not much above `most`.
-int64_t even_piece(int64_t total, int64_t most) {
-  most = std::max<int64_t>(most, 1);
-  return ceil_div(total, std::max<int64_t>((total + most / 2) / most, 1));
-}
-
 // Into how many bands threads may cut the rows, at the price of reading some twice.
 int64_t most_bands(const WindowAxis& h) { return h.out / windows_to_dilute(h, 2); }
 

@@ -64,6 +64,10 @@ struct Tile {
   int64_t offset_in(const Strides& strides) const {
     return strides.plane(image, channels.begin) + strides.cell(depth, rows.begin, columns.begin);
   }
+  bool lies_behind(const Tile& before) const {
+    return depth == before.depth + 1 && image == before.image && channels == before.channels &&
+           rows == before.rows && columns == before.columns;
+  }
   /// Where it lies in a copy of its own.
   Tile at_origin() const {
     return {
@@ -76,6 +80,12 @@ struct Tile {
   }
 };
 
+/// The size of the fewest equal pieces that are not much above `most`.
+inline int64_t even_piece(int64_t total, int64_t most) {
+  most = std::max<int64_t>(most, 1);
+  return ceil_div(total, std::max<int64_t>((total + most / 2) / most, 1));
+}
+
 /// Cells from the first tap of a window to the last tap of the one `count - 1` further on.
 inline int64_t reach(const WindowAxis& axis, int64_t count) {
   return (count - 1) * axis.stride + axis.span();
@@ -85,6 +95,11 @@ inline int64_t reach(const WindowAxis& axis, int64_t count) {
 inline Range cells_under(const WindowAxis& axis, Range windows) {
   const int64_t first = axis.cell(windows.begin, 0);
   return intersection({first, first + reach(axis, windows.size())}, {0, axis.in});
+}
+
+/// How many windows end before the padding after the data starts.
+inline int64_t windows_before_end(const WindowAxis& axis) {
+  return (axis.in + axis.pad - axis.span() + axis.stride) / axis.stride;
 }
 
 /// A lone window has no neighbour, whatever its stride.

@@ -28,6 +28,10 @@ std::ostream& operator<<(std::ostream& stream, const Case& c) {
                 << c.options.dilation << ", ceil " << c.options.ceil_mode;
 }
 
+void expect_kernel(const Plan& plan, std::string_view name) {
+  EXPECT_EQ(plan.kernel_name().substr(plan.kernel_name().find('/') + 1), name);
+}
+
 void check_forward(const Case& c, const TestTensor& x, IndexKind kind, DType index_dtype) {
   Descs results{c.out(c.dtype)};
   if (kind != IndexKind::kNone) results.push_back(c.out(index_dtype));
@@ -42,6 +46,22 @@ void check_backward(const Case& c, const TestTensor& grad_output, const TestTens
 void check_grad(const Case& c, const TestTensor& x, const TestTensor& grad_output, Layout layout) {
   check_on_input(
       c, max_pool3d_grad_trial(c.options, x, grad_output, describe(c.dtype, c.shape, layout)));
+}
+
+// Bytes lie at one end of their range or across all of it, since padding must lose to the lowest.
+void check_values_as(DType dtype, Case c, Random& random) {
+  c.dtype = dtype;
+  SCOPED_TRACE(testing::Message() << c);
+  const TestTensor x =
+      dtype == DType::kFloat64 ? random.tensor(c.x(), c.contents) : TestTensor(c.x());
+  if (dtype != DType::kFloat64) {
+    const int64_t lowest = dtype == DType::kInt8 ? -128 : 0;
+    const int64_t highest = lowest + random.pick({1, 255, 255});
+    x.generate([&] { return static_cast<double>(random.integer(lowest, highest)); });
+  }
+  Trial trial = max_pool_trial(c.options, x, {c.out(dtype)});
+  trial.may_fall_to_reference = c.input == Layout::kScattered || c.pooled != c.input;
+  check(trial);
 }
 
 // Gradients are standard normal, so a sum in the wrong order has other bits.
@@ -62,6 +82,7 @@ void check_all_kernels(const Case& c, Random& random) {
   if (c.options.kernel_size.size() == 3) {
     check_grad(c, x, grad_output, random.chance(0.8) ? c.input : random.layout());
   }
+  check_values_as(kValueTypes[random.integer(0, 2)], c, random);
 }
 
 }  // namespace poolkit::test

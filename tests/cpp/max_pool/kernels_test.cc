@@ -101,16 +101,18 @@ TEST(MaxPoolKernels, LongWindowsOfStrideOne) {
           return is_row ? Dims{other, value} : Dims{value, other};
         };
         const Dims plane = along(length, layout == Layout::kPlanar ? run : 3);
-        const Case c = dense_case(random.tuned_dtype(), layout,
-                                  {1, layout == Layout::kPlanar ? 2 : run, plane[0], plane[1]},
-                                  {.kernel_size = along(size, 4),
-                                   .stride = {1},
-                                   .pad_before = along(before, 2),
-                                   .pad_after = along(after, 1)});
+        Case c = dense_case(random.tuned_dtype(), layout,
+                            {1, layout == Layout::kPlanar ? 2 : run, plane[0], plane[1]},
+                            {.kernel_size = along(size, 4),
+                             .stride = {1},
+                             .pad_before = along(before, 2),
+                             .pad_after = along(after, 1)});
+        c.contents = Contents::kSpecials;
         SCOPED_TRACE(testing::Message() << c);
         for (const Contents contents : {Contents::kNormal, Contents::kSpecials}) {
           check_forward(c, random.tensor(c.x(), contents), IndexKind::kNone, DType::kInt64);
         }
+        for (const DType dtype : kValueTypes) check_values_as(dtype, c, random);
       }
     }
   }

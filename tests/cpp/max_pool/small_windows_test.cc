@@ -7,7 +7,6 @@
 #include <cmath>
 #include <cstdint>
 #include <limits>
-#include <string_view>
 #include <thread>
 #include <utility>
 #include <vector>
@@ -49,10 +48,6 @@ Case random_square_case(Random& random, int64_t channels, int64_t height, int64_
   return c;
 }
 
-void expect_kernel(const Plan& plan, std::string_view name) {
-  EXPECT_EQ(plan.kernel_name().substr(plan.kernel_name().find('/') + 1), name);
-}
-
 // Otherwise the tests below could pass without meeting them.
 TEST(SmallWindows, HaveKernelsOfTheirOwn) {
   for_each_target([] {
@@ -65,14 +60,18 @@ TEST(SmallWindows, HaveKernelsOfTheirOwn) {
         expect_kernel(MaxPoolPlan(c.x(), c.options), "sliding");
         expect_kernel(MaxPoolPlan(describe(DType::kFloat32, c.shape, layout), c.options),
                       kernel == 2 ? "halving" : "sliding");
-        expect_kernel(MaxPoolPlan(c.x(), indexed), "sliding_indexed");
+        for (const DType dtype : kValueTypes) {
+          expect_kernel(MaxPoolPlan(describe(dtype, {1, 64, 2, 8, 128}, layout), c.options),
+                        "sliding");
+        }
+        if (layout == Layout::kPlanar) {
+          expect_kernel(MaxPoolPlan(c.x(), indexed), "sliding_indexed");
+          expect_kernel(MaxPool3dGradPlan(c.x(), c.out(c.dtype), c.options),
+                        kernel == 2 ? "halving" : "sliding_scatter");
+        }
         if (kernel == 5) continue;
         expect_kernel(MaxPoolBackwardPlan(c.out(c.dtype), c.out(DType::kUInt8), c.x(), indexed),
-                      "gather");
-        const char* const overlapping =
-            layout == Layout::kPlanar ? "sliding_scatter" : "sliding_gather";
-        expect_kernel(MaxPool3dGradPlan(c.x(), c.out(c.dtype), c.options),
-                      kernel == 2 ? "halving" : overlapping);
+                      layout == Layout::kPlanar ? "gather" : "direct");
       }
     }
   });
@@ -86,6 +85,16 @@ TEST(SmallWindows, PlanesOfEveryWidth) {
                                            width, Layout::kPlanar),
                         random);
     }
+  }
+}
+
+// A vector holds up to 64 of them.
+TEST(SmallWindows, WideRowsOfBytes) {
+  Random random(9);
+  for (int64_t width = 120; width <= 400 && !HasFailure(); ++width) {
+    check_values_as(random.pick({DType::kUInt8, DType::kInt8}),
+                    random_square_case(random, 1, random.integer(2, 5), width, Layout::kPlanar),
+                    random);
   }
 }
 
@@ -148,7 +157,7 @@ TEST(SmallWindows, GatherAnyGradient) {
   for (const Layout layout : kDenseLayouts) {
     for (const int64_t kernel : {1, 2, 3, 4}) {
       for (const int64_t stride : {1, 2}) {
-        const Case c = dense_case(random.tuned_dtype(), layout, {1, 17, 27, 25},
+        const Case c = dense_case(random.tuned_dtype(), layout, {1, 17, 9, 75},
                                   {.kernel_size = {random.integer(1, 3), kernel},
                                    .stride = {random.integer(1, 2), stride},
                                    .pad_before = {0, random.integer(0, kernel - 1)},

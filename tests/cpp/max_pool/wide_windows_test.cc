@@ -79,6 +79,7 @@ TEST(WideWindows, OnPlanesThatThreadsShare) {
     const MaxPoolOptions options{
         .kernel_size = {1, 11, 3}, .stride = {1, 1, 2}, .dilation = {1, 25, 120}};
     Case c = dense_case(DType::kFloat64, layout, {1, 2, 1, 370, 370}, options);
+    c.pooled = Layout::kScattered;  // Or its values would be separable.
     c.contents = Contents::kSpecials;
     c.options.padding = Padding::kSame;
     EXPECT_EQ(check_any_kernel(c, random), simd_targets().size() > 1 ? 3 : 0);

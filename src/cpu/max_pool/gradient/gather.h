@@ -1,4 +1,4 @@
-// Sums, for each cell of a run, the gradients of those windows over it that chose it. The others
+// Sums, for each cell of a plane, the gradients of those windows over it that chose it. The others
 // add zero, which changes no sum that starts from zero.
 #pragma once
 
@@ -19,27 +19,29 @@ struct Term {
 
 /// A phase's terms, in scan order.
 struct Terms {
-  static constexpr int64_t kMost = 12;
+  /// Empirical: with more, scattering each window's gradient is quicker.
+  static constexpr int64_t kMost = 2 * kLanes;
   std::array<Term, kMost> list;
   size_t count = 0;
 
   std::span<const Term> all() const { return {list.data(), count}; }
 };
 
-inline constexpr int64_t kGatherStep = 4 * kLanes;
+inline constexpr int64_t kMostGatherStride = 2;
+
+/// For each phase along a row.
+using RowTerms = std::array<Terms, kMostGatherStride>;
 
 struct Gather {
-  const int32_t* choices;  ///< Window indices.
+  const uint8_t* choices;  ///< Window indices.
   const float* gradients;
-  /// Along a row: one phase, or two that alternate.
-  std::span<const Terms> phases;
+  int64_t pitch;   ///< Of the rows of both.
+  int64_t stride;  ///< Of the windows along a row.
+  /// For each phase down the plane.
+  std::span<const RowTerms> phases;
 
-  /// Planar: the cells of `count` places, rounded up to kGatherStep, into scratch. For each place,
-  /// it also prefetches `ahead_bytes` more from `ahead`.
-  void into_scratch(int64_t count, float* sums, const void* ahead, int64_t ahead_bytes) const;
-
-  /// Channels-last: a row of pixels of at least a vector, straight into a tensor.
-  void into_pixels(void* tensor, const StridedMatrix& pixels, int64_t look_ahead) const;
+  /// Its rows are contiguous, and at least `stride` vectors long.
+  void write(void* tensor, const StridedMatrix& plane) const;
 };
 
 POOLKIT_SIMD_END

@@ -8,11 +8,17 @@
 
 #include "core/arena.h"
 #include "cpu/max_pool/gradient/scatter.h"
-#include "cpu/max_pool/gradient/tensors.h"
 #include "cpu/window/tile.h"
 #include "poolkit/executor.h"
 
 namespace poolkit::cpu::POOLKIT_TARGET {
+
+struct GradientTensors {
+  const Windows& windows;
+  DType dtype;
+  const Strides& grad_output;
+  const Strides& grad_input;
+};
 
 class ScatterBands {
  public:

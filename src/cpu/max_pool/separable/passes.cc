@@ -99,9 +99,7 @@ class Passes {
     const int side = planar ? 1 : 0;
     const Axis h = axis_of(windows.h, tile.rows, rows, side, plan_.index_steps.h);
     const Axis w = axis_of(windows.w, tile.columns, columns, side + 1, plan_.index_steps.w);
-    if (plan_.first_pass == FirstPass::kRowsAndColumns) {
-      pool_at_once(h, w);
-    } else if (planar) {
+    if (planar) {
       pool_planes(h, w);
     } else {
       pool_pixels(h, w);
@@ -122,24 +120,6 @@ class Passes {
     pool(h);
     shorten(w);
     pool(w, result(extent_after(w)));
-  }
-
-  // Each stretch of rows is a pass along the columns, with the rows' taps across.
-  void pool_at_once(const Axis& h, const Axis& w) {
-    const Block from = current_;
-    Triple extent = extent_after(h);
-    extent[w.side] = w.out;
-    const Block whole = result(extent);
-    current_.pitch[h.side] *= h.stride;
-    for_each_stretch(h, from.pitch[h.side], [&](Range rows, const Line& line, int64_t offset) {
-      across_ = line;
-      current_.first = from.first + offset;
-      Block to = whole;
-      to.first += rows.begin * to.pitch[h.side];
-      to.extent[h.side] = rows.size();
-      sweep_axis(w, to);
-    });
-    advance(whole);
   }
 
   void pool_planes(Axis h, Axis w) {
@@ -276,7 +256,7 @@ class Passes {
             .first_index = static_cast<uint32_t>(along.first_index + across_.first_index),
             .dtype = plan_.dtype,
             .index_offset = plan_.index_offset(),
-            .look_ahead = plan_.look_ahead};
+            .look_ahead = reads_input_ ? plan_.look_ahead : 0};
   }
 
   void perform(Sweep& sweep, const Block& to) {

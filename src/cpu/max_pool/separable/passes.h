@@ -25,7 +25,7 @@ inline bool is_for_running(const WindowAxis& axis) {
 }
 
 /// The axes that the pass over the input pools. Small windows take two at once.
-enum class FirstPass { kDepth, kDepthAndRows, kRows, kRowsAndColumns };
+enum class FirstPass { kDepth, kDepthAndRows, kRows };
 
 /// What is the same for every tile of a problem.
 struct PassPlan {

@@ -29,22 +29,14 @@ bool fit_one_sweep(const WindowAxis& outer, const WindowAxis& inner, const Reduc
                              std::max(outer.kernel, inner.kernel) <= reduction.grid_side);
 }
 
-// Two axes at once save a trip through scratch. The exceptions are empirical.
+// Two axes at once save a trip through scratch.
 FirstPass first_pass_of(const Windows& windows, Lanes lanes, const Reduction& reduction) {
   const auto& [batch, channels, d, h, w] = windows;
-  if (has_depth(d)) {
-    // A planar slice is one long run, which beats short rows that are each read several times.
-    const bool prefers_slices = lanes == Lanes::kRow && h.stride == 1 && h.kernel > 1;
-    return fit_one_sweep(d, h, reduction) && !prefers_slices ? FirstPass::kDepthAndRows
-                                                             : FirstPass::kDepth;
-  }
-  if (lanes == Lanes::kRow || is_long(h) || !fit_one_sweep(h, w, reduction))
-    return FirstPass::kRows;
-  // Whole rows fill the vectors that narrow pixels do not, and stream better than wide pixels that
-  // are read again out of order.
-  const bool prefers_rows =
-      channels < reduction.vector || (channels > 8 * reduction.vector && overlap(w) > 0);
-  return h.kernel > 1 && prefers_rows ? FirstPass::kRows : FirstPass::kRowsAndColumns;
+  if (!has_depth(d)) return FirstPass::kRows;
+  // Empirical: a planar slice is one long run, which beats short rows that are read several times.
+  const bool prefers_slices = lanes == Lanes::kRow && h.stride == 1 && h.kernel > 1;
+  return fit_one_sweep(d, h, reduction) && !prefers_slices ? FirstPass::kDepthAndRows
+                                                           : FirstPass::kDepth;
 }
 
 // All but the size of the buffers, which follows from the tiles.
@@ -79,7 +71,7 @@ bool SeparablePool::accepts(const PoolInput& input, Purpose purpose) {
   // Empirical. The depth is pooled tap by tap.
   constexpr int64_t kMostSlicesPerStride = 32;
   const WindowAxis& d = input.windows.d;
-  if (!widens_to_float32(input.dtype) ||
+  if (!is_served(input.dtype, purpose) ||
       std::min(d.kernel, d.in) > kMostSlicesPerStride * effective_stride(d))
     return false;
   const TileNeeds needs = needs_of(plan_passes(input, purpose, {}), purpose);

@@ -83,7 +83,8 @@ struct Reduction {
   SweepFunctions first, middle, last, only;
 };
 
-/// Values alone. The quick one may give up on a NaN; the exact one never does.
+/// Values alone. The quick one may give up on a NaN in float32 or float64, which the exact one
+/// takes.
 const Reduction& quick_value_reduction(DType dtype);
 const Reduction& exact_value_reduction(DType dtype);
 

@@ -1,42 +1,59 @@
 // Sweeps that find maxima without their indices.
 #include <cstddef>
 #include <cstdint>
-#include <limits>
+#include <type_traits>
 
+#include "cpu/max_pool/cells.h"
 #include "cpu/max_pool/separable/sweep.h"
 #include "cpu/max_pool/separable/sweep_loops.h"
 #include "cpu/max_pool/separable/van_herk.h"
-#include "cpu/max_pool/sort_keys.h"
 #include "cpu/simd/hints.h"
+#include "cpu/simd/nan_alarm.h"
+#include "geometry/maximum.h"
 
 POOLKIT_SIMD_BEGIN
 namespace {
 
-// The hardware's float32 maximum, which treats NaN differently on each target. So the first sweep
-// watches for one, in the sum of its taps: additions use other ports than maxima do. The sum of
-// opposite infinities raises a false alarm, which costs only time.
-template <class D, bool kWatches>
-class FloatMaximum {
+enum class Nans {
+  kAbsent,
+  // The hardware's maximum loses them, but the sum of the taps does not, and additions use other
+  // ports. The sum of opposite infinities raises a false alarm, which costs only time.
+  kWatched,
+  kCarried,
+};
+
+// Halves are int16 lanes, and scratch holds their sort keys.
+template <class D, Nans kNans, bool kFromInput, bool kToOutput = false>
+class Maximum {
  public:
   using Tag = D;
-  using From = float;
-  using To = float;
-  static constexpr bool kReadsInput = kWatches;
+  using From = hn::TFromD<D>;
+  using To = From;
+  static constexpr bool kReadsInput = kFromInput;
   using Vec = hn::Vec<D>;
 
-  explicit FloatMaximum(const auto& /*sweep*/) : alarms_(hn::Zero(D())) {}
+  explicit Maximum(const auto& sweep) : cells_(sweep.dtype), alarms_(hn::Zero(D())) {}
+
+  static HWY_INLINE Vec larger(Vec best, Vec value) {
+    if constexpr (kNans == Nans::kCarried) {
+      return hn::IfThenElse(hn::IsNaN(value), value, watched_max(value, best));
+    }
+    return hn::Max(best, value);
+  }
 
   template <class Taps>
   HWY_INLINE Vec combine(const std::byte* from, const Taps& taps) {
-    if (taps.empty()) return hn::Set(D(), -std::numeric_limits<float>::infinity());
+    if (taps.empty()) return hn::Set(D(), kLowest<From>);
     Vec best = value_at(from);
     Vec sum = best;
     taps.for_each_later([&](int64_t offset, uint32_t /*index*/) POOLKIT_INLINE_LAMBDA {
       const Vec value = value_at(from + offset);
-      best = hn::Max(best, value);
+      best = larger(best, value);
       sum = hn::Add(sum, value);
     });
-    if constexpr (kWatches) alarms_ = hn::Or(alarms_, hn::VecFromMask(D(), hn::IsNaN(sum)));
+    if constexpr (kNans == Nans::kWatched) {
+      alarms_ = hn::Or(alarms_, hn::VecFromMask(D(), hn::IsNaN(sum)));
+    }
     return best;
   }
 
@@ -44,69 +61,35 @@ class FloatMaximum {
     return hn::ConcatEven(D(), upper, lower);
   }
   HWY_INLINE void store(Vec best, std::byte* to) const {
-    hn::StoreU(best, D(), elements<float>(to));
+    hn::StoreU(kToOutput ? cells_.bits_of(best) : best, D(), elements<To>(to));
   }
-  HWY_INLINE bool is_exact() const { return hn::AllFalse(D(), hn::MaskFromVec(alarms_)); }
+  HWY_INLINE bool is_exact() const {
+    return kNans != Nans::kWatched || hn::AllFalse(D(), hn::MaskFromVec(alarms_));
+  }
 
  private:
-  static HWY_INLINE Vec value_at(const std::byte* tap) {
-    const Vec value = hn::LoadU(D(), elements<float>(tap));
-    return kWatches ? in_register(value) : value;
+  HWY_INLINE Vec value_at(const std::byte* tap) const {
+    const Vec bits = hn::LoadU(D(), elements<From>(tap));
+    if constexpr (kNans != Nans::kAbsent) return in_register(bits);
+    return kFromInput ? cells_.key_of(bits) : bits;
   }
 
+  std::conditional_t<std::is_same_v<From, int16_t>, AsKeys<D>, AsNumbers<From, D>> cells_;
   Vec alarms_;
 };
 
-// Integer maxima of sort keys.
-template <class D, bool kFromFloats, bool kToFloats>
-class KeyMaximum {
- public:
-  using Tag = D;
-  using From = hn::TFromD<D>;
-  using To = From;
-  static constexpr bool kReadsInput = kFromFloats;
-  using Vec = hn::Vec<D>;
-
-  explicit KeyMaximum(const auto& sweep) : keys_(sweep.dtype) {}
-
-  template <class Taps>
-  HWY_INLINE Vec combine(const std::byte* from, const Taps& taps) const {
-    if (taps.empty()) return hn::Set(D(), std::numeric_limits<From>::min());
-    Vec best = key_at(from);
-    taps.for_each_later([&](int64_t offset, uint32_t /*index*/)
-                            POOLKIT_INLINE_LAMBDA { best = hn::Max(best, key_at(from + offset)); });
-    return best;
-  }
-
-  HWY_INLINE Vec even_lanes(Vec lower, Vec upper) const {
-    return hn::ConcatEven(D(), upper, lower);
-  }
-  HWY_INLINE void store(Vec key, std::byte* to) const {
-    hn::StoreU(kToFloats ? keys_.bits_of(key) : key, D(), elements<To>(to));
-  }
-  bool is_exact() const { return true; }
-
- private:
-  HWY_INLINE Vec key_at(const std::byte* from) const {
-    const Vec bits = hn::LoadU(D(), elements<From>(from));
-    return kFromFloats ? keys_.key_of(bits) : bits;
-  }
-
-  SortKeys<D> keys_;
-};
-
 template <class D>
-using WatchedFloats = FloatMaximum<D, true>;
+using Watched = Maximum<D, Nans::kWatched, true>;
 template <class D>
-using PlainFloats = FloatMaximum<D, false>;
+using Carried = Maximum<D, Nans::kCarried, true>;
 template <class D>
-using FloatsToKeys = KeyMaximum<D, true, false>;
+using InputToScratch = Maximum<D, Nans::kAbsent, true>;
 template <class D>
-using Keys = KeyMaximum<D, false, false>;
+using WithinScratch = Maximum<D, Nans::kAbsent, false>;
 template <class D>
-using KeysToFloats = KeyMaximum<D, false, true>;
+using ScratchToOutput = Maximum<D, Nans::kAbsent, false, true>;
 template <class D>
-using ThroughKeys = KeyMaximum<D, true, true>;
+using InputToOutput = Maximum<D, Nans::kAbsent, true, true>;
 
 template <class... More>
 using Lines = Unrolled<TapGrid<1>, TapGrid<2>, TapGrid<3>, TapGrid<4>, TapGrid<5>, More...>;
@@ -118,50 +101,70 @@ constexpr SweepFunctions with_running(SweepFunctions functions) {
   return functions;
 }
 
-constexpr auto kFloatInput = with_running<WatchedFloats, float>(
-    kAdjacentSweeps<WatchedFloats, float, Lines<TapGrid<2, 2>, TapGrid<3, 2>, TapGrid<3, 3>>>);
-constexpr auto kFloatScratch = with_running<PlainFloats, float>(
-    kSteppingSweeps<PlainFloats, float, Lines<TapGrid<0>>, ShortLines>);
-constexpr Reduction kFloats{.vector = kLanes,
-                            .cell_size = sizeof(float),
-                            .grid_side = 3,
-                            .first = kFloatInput,
-                            .middle = kFloatScratch,
-                            .last = kFloatScratch,
-                            .only = kFloatInput};
+template <class Real, class InputGrids, class ScratchGrids>
+constexpr Reduction watched_reduction(int64_t grid_side) {
+  constexpr auto kInput = with_running<Watched, Real>(kAdjacentSweeps<Watched, Real, InputGrids>);
+  constexpr auto kScratch = with_running<WithinScratch, Real>(
+      kSteppingSweeps<WithinScratch, Real, ScratchGrids, ShortLines>);
+  return {hn::MaxLanes(hn::ScalableTag<Real>()),
+          sizeof(Real),
+          grid_side,
+          kInput,
+          kScratch,
+          kScratch,
+          kInput};
+}
+
+// For lanes that are the same in the tensors and in scratch, so that one set of sweeps serves.
+template <template <class> class Combiner, class Lane, class Grids, class HalvingGrids>
+constexpr Reduction uniform_reduction() {
+  constexpr auto kSweeps =
+      with_running<Combiner, Lane>(kSteppingSweeps<Combiner, Lane, Grids, HalvingGrids>);
+  return {
+      hn::MaxLanes(hn::ScalableTag<Lane>()), sizeof(Lane), 1, kSweeps, kSweeps, kSweeps, kSweeps};
+}
+
+constexpr Reduction kFloats =
+    watched_reduction<float, Lines<TapGrid<2, 2>, TapGrid<3, 2>, TapGrid<3, 3>>, Lines<TapGrid<0>>>(
+        3);
+constexpr Reduction kDoubles = watched_reduction<double, ShortLines, Lines<TapGrid<0>>>(1);
+
+template <class Byte>
+constexpr Reduction kBytes =
+    uniform_reduction<InputToScratch, Byte, Lines<TapGrid<0>>, ShortLines>();
 
 // For the rare tile with a NaN, so nothing is unrolled.
-constexpr Reduction kFloatKeys{
-    .vector = kFloats.vector,
-    .cell_size = kFloats.cell_size,
-    .grid_side = kFloats.grid_side,
-    .first =
-        with_running<FloatsToKeys, int32_t>(kAdjacentSweeps<FloatsToKeys, int32_t, Unrolled<>>),
-    .middle = with_running<Keys, int32_t>(kSteppingSweeps<Keys, int32_t, Unrolled<>, Unrolled<>>),
-    .last = kSteppingSweeps<KeysToFloats, int32_t, Unrolled<>, Unrolled<>>,
-    .only = kAdjacentSweeps<ThroughKeys, int32_t, Unrolled<>>};
+template <class Real>
+constexpr Reduction kWithNans = uniform_reduction<Carried, Real, Unrolled<>, Unrolled<>>();
 
 // Making a key costs more than keeping it, so grids whose taps might overlap take two sweeps.
 constexpr Reduction kHalfKeys{
     .vector = 2 * kLanes,
     .cell_size = sizeof(int16_t),
     .grid_side = 2,
-    .first = with_running<FloatsToKeys, int16_t>(
-        kAdjacentSweeps<FloatsToKeys, int16_t, Lines<TapGrid<2, 2>>>),
-    .middle = with_running<Keys, int16_t>(
-        kSteppingSweeps<Keys, int16_t, Lines<TapGrid<0>>, Unrolled<TapGrid<2>>>),
-    .last = with_running<KeysToFloats, int16_t>(
-        kSteppingSweeps<KeysToFloats, int16_t, Lines<>, ShortLines>),
-    .only = kAdjacentSweeps<ThroughKeys, int16_t, Unrolled<TapGrid<2>, TapGrid<3>, TapGrid<2, 2>>>};
+    .first = with_running<InputToScratch, int16_t>(
+        kAdjacentSweeps<InputToScratch, int16_t, Lines<TapGrid<2, 2>>>),
+    .middle = with_running<WithinScratch, int16_t>(
+        kSteppingSweeps<WithinScratch, int16_t, Lines<TapGrid<0>>, Unrolled<TapGrid<2>>>),
+    .last = with_running<ScratchToOutput, int16_t>(
+        kSteppingSweeps<ScratchToOutput, int16_t, Lines<>, ShortLines>),
+    .only =
+        kAdjacentSweeps<InputToOutput, int16_t, Unrolled<TapGrid<2>, TapGrid<3>, TapGrid<2, 2>>>};
 
 }  // namespace
 
 const Reduction& quick_value_reduction(DType dtype) {
-  return dtype == DType::kFloat32 ? kFloats : kHalfKeys;
+  switch (dtype) {
+    case DType::kFloat32: return kFloats;
+    case DType::kFloat64: return kDoubles;
+    case DType::kUInt8: return kBytes<uint8_t>;
+    case DType::kInt8: return kBytes<int8_t>;
+    default: return kHalfKeys;
+  }
 }
 
 const Reduction& exact_value_reduction(DType dtype) {
-  return dtype == DType::kFloat32 ? kFloatKeys : kHalfKeys;
+  return dtype == DType::kFloat32 ? kWithNans<float> : kWithNans<double>;
 }
 
 POOLKIT_SIMD_END

@@ -27,7 +27,8 @@ HWY_NOINLINE bool run_block(const RunningSweep& sweep, const std::byte* from, st
   Vec best[kVectors];
   const auto take = [&](int64_t cell) POOLKIT_INLINE_LAMBDA {
     for (int v = 0; v < kVectors; ++v) {
-      best[v] = hn::Max(best[v], combiner.combine(from + cell * from_pitch + offset(v), OneTap()));
+      best[v] = Combiner::larger(best[v],
+                                 combiner.combine(from + cell * from_pitch + offset(v), OneTap()));
     }
   };
 
@@ -52,7 +53,8 @@ HWY_NOINLINE bool run_block(const RunningSweep& sweep, const std::byte* from, st
   for (int64_t cell = first; cell < end; ++cell, to += to_pitch) {
     if (cell + axis.kernel <= axis.in) take(cell + axis.kernel - 1);
     const Vec* const earlier = back[std::max(cell, begin) - begin];
-    for (int v = 0; v < kVectors; ++v) combiner.store(hn::Max(best[v], earlier[v]), to + offset(v));
+    for (int v = 0; v < kVectors; ++v)
+      combiner.store(Combiner::larger(best[v], earlier[v]), to + offset(v));
   }
   return combiner.is_exact();
 }

@@ -1,5 +1,6 @@
-// The channels-last slide. It reads and writes in the order of memory, which matters more here than
-// anything else, so the rows that windows share are kept in scratch and not in registers.
+// The channels-last slide, for values alone. It reads and writes in the order of memory, which
+// matters more here than anything else, so the rows that windows share are kept in scratch and not
+// in registers.
 #pragma once
 
 #include <algorithm>
@@ -7,16 +8,17 @@
 #include <cstdint>
 
 #include "core/arithmetic.h"
-#include "cpu/max_pool/sliding/lanes.h"
+#include "cpu/max_pool/best.h"
+#include "cpu/max_pool/cells.h"
 #include "cpu/max_pool/sliding/slide.h"
 
 POOLKIT_SIMD_BEGIN
 
 /// One row of windows. A tap in the padding repeats the nearest real one, which changes no maximum.
-template <class Cells, bool kIndexed, int kKernel, int kStride>
+template <class Cells, int kKernel, int kStride>
 class PixelRow {
  public:
-  using Maximum = Best<typename Cells::Tag, kIndexed>;
+  using Maximum = Best<typename Cells::Tag, false>;
   static constexpr int64_t kWidth = Maximum::kWidth;
   static constexpr int kShared = kKernel - kStride;
 
@@ -38,7 +40,6 @@ class PixelRow {
   using From = typename Cells::From;
   using To = typename Cells::To;
   using Kept = typename Maximum::Kept;
-  using Index = typename Maximum::Index;
 
   static int64_t nearest_real(const WindowAxis& axis, int64_t window, int tap) {
     return std::clamp<int64_t>(axis.cell(window, tap), 0, axis.in - 1);
@@ -51,7 +52,6 @@ class PixelRow {
     const int64_t kept_pitch = vectors_in_row(job);
     for (int tap = 0; tap < kKernel; ++tap) {
       const int64_t row = nearest_real(job.h, window, tap);
-      row_indices_[tap] = Maximum::splat((row - job.h.cell(window, 0)) * job.index_steps.h);
       kept_[tap] = reinterpret_cast<Kept*>(job.kept_rows) + row % std::max(kShared, 1) * kept_pitch;
       if (tap < kShared) continue;
       fresh_[tap - kShared] = job.plane<From>(0) + row * job.from_strides.h;
@@ -61,23 +61,19 @@ class PixelRow {
   // Neighbouring windows that have the same real taps.
   HWY_INLINE void pool(const Slide& job, Range windows) {
     std::array<int64_t, kKernel> taps;
-    Index tap_indices[kKernel];
     for (int tap = 0; tap < kKernel; ++tap) {
-      const int64_t column = nearest_real(job.w, windows.begin, tap);
-      taps[tap] = column * job.from_strides.w;
-      tap_indices[tap] =
-          Maximum::splat((column - job.w.cell(windows.begin, 0)) * job.index_steps.w);
+      taps[tap] = nearest_real(job.w, windows.begin, tap) * job.from_strides.w;
     }
-    const int64_t index_offset = job.index_offset;
     const auto vector = [&](int64_t from, To* to) POOLKIT_INLINE_LAMBDA {
       Maximum best, row;
       for (int tap = 0; tap < kKernel; ++tap) {
         row = tap < kShared ? kept_[tap][kept_at_].load()
-                            : reduce(fresh_[tap - kShared] + from, taps, tap_indices);
-        best = tap == 0 ? row.moved(row_indices_[0]) : best.or_else(row.moved(row_indices_[tap]));
+                            : reduce(fresh_[tap - kShared] + from, taps);
+        best = tap == 0 ? row : best.or_else(row);
       }
       if constexpr (kShared > 0) kept_[kKernel - 1][kept_at_++].store(row);
-      Maximum{cells_.bits_of(best.key), best.index}.store(to, index_offset);
+      prefetch_output(to);
+      Cells::store(cells_.bits_of(best.key), to);
     };
 
     const int64_t from_pitch = kStride * job.from_strides.w;
@@ -92,12 +88,11 @@ class PixelRow {
     }
   }
 
-  HWY_INLINE Maximum reduce(const From* first, const std::array<int64_t, kKernel>& taps,
-                            const Index* tap_indices) const {
+  HWY_INLINE Maximum reduce(const From* first, const std::array<int64_t, kKernel>& taps) const {
     Maximum best;
     for (int tap = 0; tap < kKernel; ++tap) {
       if (tap >= kShared) prefetch(first + taps[tap], look_ahead_);
-      const Maximum own{cells_.key_of(Cells::load(first + taps[tap])), tap_indices[tap]};
+      const Maximum own{cells_.key_of(Cells::load(first + taps[tap])), Maximum::splat(0)};
       best = tap == 0 ? own : best.or_else(own);
     }
     return best;
@@ -109,12 +104,11 @@ class PixelRow {
   int64_t kept_at_ = 0;
   std::array<const From*, kStride> fresh_;
   std::array<Kept*, kKernel> kept_;
-  Index row_indices_[kKernel];
 };
 
-template <class Cells, bool kIndexed, int kKernel, int kStride>
+template <class Cells, int kKernel, int kStride>
 void slide_pixels(const Slide& job) {
-  using Row = PixelRow<Cells, kIndexed, kKernel, kStride>;
+  using Row = PixelRow<Cells, kKernel, kStride>;
   clear_kept_row<Row>(job, Row::vectors_in_row(job));
   for (int64_t window = -lead_windows(job.h); window < job.h.out; ++window) Row::slide(job, window);
 }

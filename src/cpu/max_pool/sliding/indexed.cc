@@ -6,7 +6,7 @@ POOLKIT_SIMD_BEGIN
 
 Slider indexed_slider(DType dtype, Lanes lanes, int64_t kernel, int64_t stride) {
   return with_float32_storage(
-      dtype, [&]<class T>(T) { return slider_of<AsFloats<T>, true>(lanes, kernel, stride); });
+      dtype, [&]<class T>(T) { return slider_of<AsNumbers<T>, true>(lanes, kernel, stride); });
 }
 
 POOLKIT_SIMD_END

@@ -34,6 +34,7 @@ HWY_NOINLINE void slide_down(const Slide& job, int64_t column) {
     auto* to = job.to.plane<typename Row::To>(c) + column;
     const auto reduce = [&](int64_t row) POOLKIT_INLINE_LAMBDA {
       prefetch(plane + row * width, look_ahead);
+      if (Row::kBytes > kLineBytes) prefetch(plane + row * width, look_ahead + kLineBytes);
       return windows.template reduce<kSides>(plane + row * width, edge)
           .moved(Maximum::splat(row * row_step));
     };
@@ -112,12 +113,15 @@ HWY_NOINLINE void slide_across(const Slide& job) {
         Maximum best, row;
         for (int tap = 0; tap < Row::kKernel; ++tap) {
           const auto* const first = rows[tap] + column * Row::kStride;
-          if (tap >= Row::kShared) prefetch(first, look_ahead);
+          for (int64_t byte = 0; tap >= Row::kShared && byte < Row::kBytes; byte += kLineBytes) {
+            prefetch(first, look_ahead + byte);
+          }
           row = tap < Row::kShared ? kept[tap][at].load()
                                    : windows.template reduce<sides()>(first, edge);
           best = tap == 0 ? row.moved(row_indices[0]) : best.or_else(row.moved(row_indices[tap]));
         }
         if constexpr (Row::kShared > 0) kept.back()[at++].store(row);
+        prefetch_output(to + column);
         windows.store(best, to + column);
       };
       vector(0, kPadded<Padded::kLeft>);

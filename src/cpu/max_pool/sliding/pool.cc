@@ -49,16 +49,11 @@ bool has_long_enough_rows(const Windows& windows, Lanes lanes, int64_t vector) {
   return windows.channels >= vector && w.out * ceil_div(windows.channels, vector) >= 6 * w.kernel;
 }
 
-bool lies_behind(const Tile& tile, const Tile& before) {
-  return tile.depth == before.depth + 1 && tile.image == before.image &&
-         tile.channels == before.channels && tile.rows == before.rows;
-}
-
 }  // namespace
 
 bool SlidingPool::accepts(const PoolInput& input, Purpose purpose) {
   const auto& [batch, channels, d, h, w] = input.windows;
-  if (!widens_to_float32(input.dtype) || h.kernel != w.kernel || h.stride != w.stride ||
+  if (!is_served(input.dtype, purpose) || h.kernel != w.kernel || h.stride != w.stride ||
       d.kernel > kMostSlices || !can_slide_along(d) || !can_slide_along(h) || !can_slide_along(w)) {
     return false;
   }
@@ -137,7 +132,7 @@ void SlidingPool::pool(const void* x, const Tile& tile, int slot, const MaximaAt
 
   std::optional<Tile>& latest = *latest_[slot];
   const int64_t kept_end =
-      latest && lies_behind(tile, *latest) ? d.cell(latest->depth, d.kernel) : 0;
+      latest && tile.lies_behind(*latest) ? d.cell(latest->depth, d.kernel) : 0;
   latest = tile;
   const bool planar = lanes_ == Lanes::kRow;
   const int64_t length = planar ? tile.rows.size() * tile.columns.size() : tile.channels.size();

@@ -3,8 +3,10 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <limits>
 
-#include "cpu/max_pool/sliding/lanes.h"
+#include "cpu/max_pool/best.h"
+#include "cpu/max_pool/cells.h"
 #include "cpu/max_pool/sliding/slide.h"
 #include "cpu/simd/pairs.h"
 
@@ -27,6 +29,8 @@ class RowWindows {
   static constexpr int kStride = kStrideSize;
   static constexpr int kShared = kKernel - kStride;
   static constexpr int64_t kWidth = Maximum::kWidth;
+  /// Of a row of the input.
+  static constexpr int64_t kBytes = kStride * kWidth * sizeof(From);
   static_assert(kStride == 1 || (kStride == 2 && kShared <= 1));
 
   /// Where the windows from column `first` on have padding.
@@ -36,19 +40,28 @@ class RowWindows {
     Index first_real_tap;
 
     HWY_INLINE Edge(const Slide& job, int64_t first) {
-      const auto splat = Maximum::splat;
+      using Limits = std::numeric_limits<To>;
+      const Vec highest = hn::Set(D(), Limits::has_infinity ? Limits::infinity() : Limits::max());
       Index lefts = hn::Iota(typename Maximum::IndexTag(), 0);
-      if constexpr (kStride == 2) lefts = hn::OddEven(hn::Add(lefts, splat(kWidth - 1)), lefts);
-      const int64_t left = job.w.cell(first, 0);
-      const Index begin = splat(std::max<int64_t>(-left, 0));
-      const Index end = splat(std::min(job.w.in - left, kStride * kWidth + kKernel));
-      for (int tap = 0; tap < kKernel; ++tap) {
-        const Index column = hn::Add(lefts, splat(tap));
-        const auto is_real = hn::AndNot(hn::Lt(column, begin), hn::Lt(column, end));
-        ceilings[tap] = hn::IfThenElse(hn::RebindMask(D(), is_real), hn::Set(D(), Cells::kHighest),
-                                       hn::Set(D(), Cells::kLowest));
+      if constexpr (kStride == 2) {
+        lefts = hn::OddEven(hn::Add(lefts, Maximum::splat(kWidth - 1)), lefts);
       }
-      first_real_tap = hn::Mul(hn::Sub(hn::Max(lefts, begin), lefts), splat(job.index_steps.w));
+      // The lanes' own columns are the only numbers that are sure to fit in them.
+      const auto lie_before = [&](int64_t column) POOLKIT_INLINE_LAMBDA {
+        const int64_t bound = column - job.w.cell(first, 0);
+        return hn::Lt(lefts, Maximum::splat(std::clamp<int64_t>(bound, 0, 2 * kWidth - 1)));
+      };
+      for (int tap = 0; tap < kKernel; ++tap) {
+        const auto is_real = hn::AndNot(lie_before(-tap), lie_before(job.w.in - tap));
+        ceilings[tap] =
+            hn::IfThenElse(hn::RebindMask(D(), is_real), highest, hn::Set(D(), kLowest<To>));
+      }
+      first_real_tap = Maximum::splat(0);
+      if constexpr (kIndexed) {
+        const Index padding = hn::Sub(Maximum::splat(-job.w.cell(first, 0)), lefts);
+        first_real_tap =
+            hn::Mul(hn::Max(padding, first_real_tap), Maximum::splat(job.index_steps.w));
+      }
     }
   };
 

@@ -5,6 +5,7 @@
 #include <array>
 #include <cstddef>
 #include <cstdint>
+#include <cstring>
 
 #include "core/strides.h"
 #include "cpu/window/tile.h"
@@ -47,16 +48,18 @@ struct Slide {
   }
 };
 
-/// How many windows end before the padding after the data starts.
-inline int64_t windows_before_end(const WindowAxis& axis) {
-  return (axis.in + axis.pad - axis.kernel + axis.stride) / axis.stride;
-}
-
 /// How many windows before the first it takes to read the real rows that they share with it. They
 /// write junk to the first row of the result.
 inline int64_t lead_windows(const WindowAxis& axis) {
   return axis.kernel == axis.stride ? 0
                                     : std::max<int64_t>(axis.kernel - axis.stride - axis.pad, 1);
+}
+
+/// The leading windows read the first kept row before it is written, and must find no NaN there.
+template <class Row>
+void clear_kept_row(const Slide& job, int64_t vectors) {
+  if (Row::kShared > 0)
+    std::memset(job.kept_rows, 0, vectors * sizeof(typename Row::Maximum::Kept));
 }
 
 inline constexpr int64_t kMostSlices = 3;

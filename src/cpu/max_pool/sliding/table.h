@@ -45,14 +45,16 @@ void merge(const SliceMerge& job) {
 
 template <class Cells, bool kIndexed>
 Slider slider_of(Lanes lanes, int64_t kernel, int64_t stride) {
-  using Results = std::conditional_t<kIndexed, AsFloats<float>, Cells>;
+  using Results = std::conditional_t<kIndexed, AsNumbers<float>, Cells>;
   Slider slider{hn::MaxLanes(typename Cells::Tag()), sizeof(typename Cells::To), nullptr,
                 merge<Results, kIndexed>};
   const auto offer = [&]<int kKernel, int kStride>() {
     if (kernel != kKernel || stride != kStride) return;
-    slider.slide = lanes == Lanes::kRow
-                       ? slide_planes<RowWindows<Cells, kIndexed, kKernel, kStride>>
-                       : slide_pixels<Cells, kIndexed, kKernel, kStride>;
+    if (lanes == Lanes::kRow) {
+      slider.slide = slide_planes<RowWindows<Cells, kIndexed, kKernel, kStride>>;
+    } else if constexpr (!kIndexed) {
+      slider.slide = slide_pixels<Cells, kKernel, kStride>;
+    }
   };
   offer.template operator()<2, 2>();
   offer.template operator()<3, 2>();

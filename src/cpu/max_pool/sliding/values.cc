@@ -4,8 +4,8 @@
 POOLKIT_SIMD_BEGIN
 
 Slider value_slider(DType dtype, Lanes lanes, int64_t kernel, int64_t stride) {
-  return dtype == DType::kFloat32 ? slider_of<AsFloats<float>, false>(lanes, kernel, stride)
-                                  : slider_of<AsKeys, false>(lanes, kernel, stride);
+  return with_value_cells(
+      dtype, [&]<class Cells>() { return slider_of<Cells, false>(lanes, kernel, stride); });
 }
 
 POOLKIT_SIMD_END

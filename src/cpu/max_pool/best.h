@@ -1,49 +1,13 @@
-// How the lanes of a slide hold, compare and store each type.
+// A running maximum in each lane, with its index.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
-#include <cstring>
-#include <limits>
 
-#include "cpu/max_pool/sliding/slide.h"
-#include "cpu/max_pool/sort_keys.h"
 #include "cpu/simd/hints.h"
 #include "cpu/simd/nan_alarm.h"
-#include "cpu/simd/storage.h"
 
 POOLKIT_SIMD_BEGIN
-
-/// Any type as float32. A NaN is lost, and raises the alarm.
-template <class T>
-class AsFloats {
- public:
-  using Tag = Floats;
-  using From = T;
-  using To = float;
-  static constexpr float kLowest = -std::numeric_limits<float>::infinity();
-  static constexpr float kHighest = std::numeric_limits<float>::infinity();
-
-  explicit AsFloats(DType /*dtype*/) {}
-
-  static HWY_INLINE FloatVec load(const T* from) { return load_wide(Tag(), from); }
-  static HWY_INLINE FloatVec key_of(FloatVec cells) { return cells; }
-  static HWY_INLINE FloatVec bits_of(FloatVec key) { return key; }
-};
-
-/// Halves as 16-bit keys, twice as many to a vector. They carry NaN.
-class AsKeys : public SortKeys<hn::ScalableTag<int16_t>> {
- public:
-  using Tag = hn::ScalableTag<int16_t>;
-  using From = int16_t;
-  using To = int16_t;
-  static constexpr int16_t kLowest = INT16_MIN;
-  static constexpr int16_t kHighest = INT16_MAX;
-
-  using SortKeys::SortKeys;
-
-  static HWY_INLINE hn::Vec<Tag> load(const From* from) { return hn::LoadU(Tag(), from); }
-};
 
 /// The best so far in each lane. Without kIndexed nothing reads `index`, so it costs nothing.
 template <class D, bool kIndexed>
@@ -96,12 +60,5 @@ struct Best {
     HWY_INLINE void store(Best best) { best.store(lanes, kIndexOffset); }
   };
 };
-
-/// The leading windows read the first kept row before it is written, and must find no NaN there.
-template <class Row>
-void clear_kept_row(const Slide& job, int64_t vectors) {
-  if (Row::kShared > 0)
-    std::memset(job.kept_rows, 0, vectors * sizeof(typename Row::Maximum::Kept));
-}
 
 POOLKIT_SIMD_END
