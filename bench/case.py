@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, ClassVar, Generic, TypeVar
 
-from bench.options import PEERS
+from bench.options import PEERS, TYPES
 from bench.storage import Array, Shape, Storage
 from poolkit import _native
 
@@ -95,6 +95,7 @@ class Case(ABC, Generic[W]):
     compilable = False
     #: Its peers sum in float32 or do not sum, so their half-precision results can be checked.
     peers_in_half_types = False
+    types: ClassVar[Sequence[str]] = TYPES
     #: Otherwise it is timed on the CPU only when it is named.
     by_default = True
     on_gpu = True

@@ -17,7 +17,7 @@ class Disagreement(Exception):
 def expected_results(case: Case[Any]) -> Sequence[Array]:
     """Run poolkit in float32 and round once.
 
-    In float32 it is the peers that vouch for this result, and for half types it is the definition.
+    In float32 it is the peers that vouch for this result, and for other types it is the definition.
     """
     narrow = case.storage.type
     if narrow == "float32":

@@ -82,7 +82,10 @@ class Contest:
     def measure(self, operator: str, workload: Workload, layout: str) -> Iterator[Row]:
         """Give a row for each type and thread count."""
         entry, offset = OPERATORS[operator], self.variants[0].offset
-        cases = {type: entry(workload, Storage(type, layout, offset)) for type in self.types}
+        types = [type for type in self.types if type in entry.types]
+        cases = {type: entry(workload, Storage(type, layout, offset)) for type in types}
+        if not cases:
+            return
         entrants = {
             (library, type, counts): runners
             for type, case in cases.items()

@@ -15,7 +15,7 @@ from bench.results import Results
 
 def add_arguments(parser: ArgumentParser) -> None:
     options.add_common(parser, rounds=7)
-    options.add_row_filters(parser, options.TYPES)
+    options.add_row_filters(parser, options.TYPES, more=options.VALUE_TYPES)
     add, switch = parser.add_argument, BooleanOptionalAction
     add("--threads", nargs="+", type=int, default=[1, 2], metavar="N", help="default: 1 2")
     add(

@@ -5,6 +5,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 TYPES = ("float32", "float16", "bfloat16")
+#: Only forward max pooling has kernels for these, and they are timed when they are named.
+VALUE_TYPES = ("uint8", "int8", "float64")
 LAYOUTS = ("planar", "channels_last")
 PEERS = {
     "pytorch": "PyTorch",
@@ -26,12 +28,18 @@ def add_common(parser: ArgumentParser, rounds: int) -> None:
     add("--out", type=Path, default="build/results", help="where to write (default: %(default)s)")
 
 
-def add_row_filters(parser: ArgumentParser, types: Sequence[str]) -> None:
+def add_row_filters(parser: ArgumentParser, types: Sequence[str], more: Sequence[str] = ()) -> None:
     """Add the flags of the commands that time the entries."""
     add = parser.add_argument
     add("--operators", nargs="*", metavar="NAME", help="only these keys of bench.entries.OPERATORS")
     add("--workloads", nargs="+", metavar="NAME", help="only these entries of the file")
-    add("--types", nargs="*", choices=TYPES, default=types, help=f"default: {' '.join(types)}")
+    add(
+        "--types",
+        nargs="*",
+        choices=(*TYPES, *more),
+        default=types,
+        help=f"default: {' '.join(types)}",
+    )
     add("--layouts", nargs="*", choices=LAYOUTS, default=LAYOUTS, help="default: both")
     add("--budget", type=float, default=0.3, help="seconds that end a side's turns (default: 0.3)")
 

@@ -22,6 +22,9 @@ _PERIOD = 262_139
 @functools.cache
 def _one_period(seed: int, rounded_to: str, type: str) -> Array:
     values = np.random.default_rng(seed).standard_normal(_PERIOD, dtype=np.float32)
+    if np.dtype(rounded_to).kind in "iu":  # Three deviations on either side span the type.
+        limits = np.iinfo(rounded_to)
+        values = np.interp(values, (-3, 3), (limits.min, limits.max)).astype(np.float32)
     return values.astype(rounded_to).astype(type)
 
 

@@ -5,10 +5,11 @@ from dataclasses import replace
 
 from bench import report
 from bench.entries import OPERATORS
-from bench.options import PEERS, TYPES
+from bench.options import PEERS, TYPES, VALUE_TYPES
 from bench.report import Bytes, Line, Ratio, SpeedUp, Table
 from bench.results import Results, Row
 
+_TYPES = (*TYPES, *VALUE_TYPES)
 _RIVALS = ("pytorch", "onnxruntime"), ("openvino", "onednn"), ("inductor",)
 _COMPUTE_BOUND = 2.0
 """A row counts as compute-bound if one thread takes this many times the floor."""
@@ -40,6 +41,10 @@ def against_peers(results: Results) -> Iterator[Line]:
             rivals = " or ".join(PEERS[peer] for peer in peers)
             ratios = {_place(row): row.speed_up(peers) for row in rows}
             yield from report.spread(f"{title} against {rivals}", ratios)
+    for type in VALUE_TYPES:
+        for title, rows in _by_operator([row for row in results.rows if row.type == type]):
+            ratios = {_place(row): row.speed_up(PEERS) for row in rows}
+            yield from report.spread(f"{title} in {type} against the fastest peer", ratios)
 
 
 def against_variants(results: Results) -> Iterator[Line]:
@@ -64,11 +69,11 @@ def against_itself(results: Results) -> Iterator[Line]:
         ratios = {_place(row): row.over_floor for row in own}
         yield from report.spread(f"{title} beyond the cache, time over the floor", ratios, max)
     groups = [("", rows), *((f" {t} beyond the cache", own) for t, own in _by_operator(large))]
-    for half in TYPES[1:]:
+    for other in _TYPES[1:]:
         for title, own in groups:
-            pairs = twins(own, lambda row: replace(row, type=half))  # noqa: B023
+            pairs = twins(own, lambda row: replace(row, type=other))  # noqa: B023
             ratios = {_place(row): row.seconds / twin.seconds for row, twin in pairs}
-            yield from report.spread(f"{half}{title}, speed over float32", ratios)
+            yield from report.spread(f"{other}{title}, speed over float32", ratios)
     pairs = twins(rows, lambda row: replace(row, threads=1))
     ratios = {_place(r): t.seconds / r.seconds for r, t in pairs if t.over_floor > _COMPUTE_BOUND}
     yield from report.spread("Compute-bound rows, speed over one thread", ratios)
@@ -116,7 +121,7 @@ def cells(row: Row) -> Line:
 def every_row(results: Results) -> str:
     """Give a table for each operator, type and thread count."""
     tables: dict[str, Table] = {}
-    for row in sorted(results.rows, key=lambda row: (TYPES.index(row.type), -row.threads)):
+    for row in sorted(results.rows, key=lambda row: (_TYPES.index(row.type), -row.threads)):
         heading = f"{OPERATORS[row.operator].title}, {row.type}, {_threads(row.threads)}"
         line = {"Workload": row.workload, "Layout": row.layout, **cells(row)}
         tables.setdefault(heading, []).append(line)

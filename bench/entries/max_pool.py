@@ -7,6 +7,7 @@ from typing import Any, ClassVar
 import poolkit
 from bench.case import Node, Primitive, Runner, Runs
 from bench.entries.windows import SpatialCase, Windows
+from bench.options import TYPES, VALUE_TYPES
 from bench.storage import Array
 
 
@@ -36,6 +37,7 @@ class _MaxPool(SpatialCase[Windows]):
 class Forward(_MaxPool):
     title = "MaxPool"
     in_chart = memory_bound = peers_in_half_types = True
+    types = (*TYPES, *VALUE_TYPES)
 
     def ours(self) -> Runner:
         return self.forward(with_indices=False)

@@ -9,10 +9,11 @@ from typing import Any
 from bench import native
 from bench.case import Case, Primitive, Runner
 from bench.entries.windows import Windows
-from bench.options import LAYOUTS, TYPES
+from bench.options import LAYOUTS
 from bench.storage import Array
 
 _ALGORITHMS = ("max", "average with pads", "average")
+_TYPES = ("float32", "float16", "bfloat16", "uint8", "int8")
 _LAYOUTS = (*LAYOUTS, "blocks of 8", "blocks of 16")
 
 _module = native.loaded["onednn"]
@@ -54,7 +55,7 @@ def _runner(
     problem = _Problem(
         algorithm=_ALGORITHMS.index(primitive.algorithm),
         axes=len(w.kernel),
-        type=TYPES.index(storage.type),
+        type=_TYPES.index(storage.type),
         threads=threads,
         outer_layout=_LAYOUTS.index(storage.layout),
         inner_layout=_LAYOUTS.index(inner_layout),
@@ -89,7 +90,7 @@ def runners(case: Case[Any], threads: int) -> Iterator[Runner]:
 
     The plain loops that serve the others are tens of times slower.
     """
-    if primitive := case.onednn():
+    if case.storage.type in _TYPES and (primitive := case.onednn()):
         for inner_layout in _LAYOUTS:
             runner = _runner(case, primitive, threads, inner_layout)
             if runner and "jit" in runner.configuration:

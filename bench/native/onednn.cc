@@ -19,7 +19,8 @@ constexpr Tag kTags[][3] = {{Tag::ncw, Tag::nchw, Tag::ncdhw},
                             {Tag::nCw8c, Tag::nChw8c, Tag::nCdhw8c},
                             {Tag::nCw16c, Tag::nChw16c, Tag::nCdhw16c}};
 constexpr memory::data_type kTypes[] = {memory::data_type::f32, memory::data_type::f16,
-                                        memory::data_type::bf16};
+                                        memory::data_type::bf16, memory::data_type::u8,
+                                        memory::data_type::s8};
 constexpr dnnl::algorithm kAlgorithms[] = {dnnl::algorithm::pooling_max,
                                            dnnl::algorithm::pooling_avg_include_padding,
                                            dnnl::algorithm::pooling_avg_exclude_padding};

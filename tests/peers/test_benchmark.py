@@ -120,6 +120,19 @@ def test_inductor_is_given_the_whole_operator(operator):
     assert len(graphs) == 1
 
 
+def test_only_max_pooling_is_timed_in_bytes_and_float64(bench, tmp_path):
+    flags = "operators --peers pytorch onednn --no-floor --threads 1 --heap 0.1 --workloads 2d"
+    filters = "--operators max_pool avg_pool --types uint8 int8 float64 --layouts channels_last"
+    bench(f"{flags} {filters}", "--build", BUILD)
+    rows = Results.read(tmp_path / "results.json").rows
+    assert {(row.operator, row.type): set(row.times) for row in rows} == {
+        ("max_pool", "uint8"): {"poolkit", "pytorch", "onednn"},
+        ("max_pool", "int8"): {"poolkit", "pytorch", "onednn"},
+        ("max_pool", "float64"): {"poolkit", "pytorch"},
+    }
+    assert "MaxPool in int8 against the fastest peer" in (tmp_path / "results.md").read_text()
+
+
 def test_a_tuning_run_times_variants_and_loads_no_peer(bench, tmp_path):
     best = poolkit.simd_target()
     flags = f"operators --peers --no-floor --tiny --simd {best} none --offset 0 16 --threads 1"
