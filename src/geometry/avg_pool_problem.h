@@ -44,6 +44,14 @@ struct AvgPoolProblem {
     return saturating_mul(spans.d.longest(), slice) > kMostInScanOrder;
   }
 
+  /// Whether one window is the whole plane.
+  bool is_global() const {
+    const auto is_whole = [](const SpanAxis& axis) {
+      return axis.windows().out == 1 && axis.own_cells(0).count == axis.windows().in;
+    };
+    return is_whole(spans.d) && is_whole(spans.h) && is_whole(spans.w);
+  }
+
   /// One axis's part in a window's divisor. A window with no real cell sums to 0, and stays 0.
   template <class Real>
   Real factor(const SpanAxis Spans::*along, int64_t window) const {

@@ -4,6 +4,7 @@
 #include "core/element.h"
 #include "cpu/avg_pool/global.h"
 #include "cpu/avg_pool/pairwise.h"
+#include "cpu/avg_pool/plane_sums.h"
 #include "cpu/avg_pool/scan_order.h"
 
 namespace poolkit::cpu::POOLKIT_TARGET {
@@ -17,6 +18,7 @@ KernelChoice<AvgPoolProblem> choose(const AvgPoolProblem& problem) {
       problem,
       {
           kernel_of<GlobalAverage>(POOLKIT_KERNEL_NAME("global"), GlobalAverage::accepts),
+          kernel_of<PlaneSums>(POOLKIT_KERNEL_NAME("plane_sums"), PlaneSums::accepts),
           kernel_of<RowLanes>(POOLKIT_KERNEL_NAME("row_lanes"), RowLanes::accepts),
           kernel_of<ChannelLanes>(POOLKIT_KERNEL_NAME("channel_lanes"), ChannelLanes::accepts),
           kernel_of<Pairwise, AvgPoolProblem>(POOLKIT_KERNEL_NAME("pairwise")),

@@ -78,16 +78,13 @@ void pool_planes(const AvgPoolProblem& problem, const T* from, T* to, Range chan
 }  // namespace
 
 bool GlobalAverage::accepts(const AvgPoolProblem& problem) {
-  const auto& [batch, channels, d, h, w] = problem.spans;
+  const int64_t channels = problem.spans.channels;
   const auto [extent, whole, pooled] = Planes(problem);
-  const auto is_whole = [](const SpanAxis& axis) {
-    return axis.windows().out == 1 && axis.own_cells(0).count == axis.windows().in;
-  };
   const bool fills_vectors = problem.is_gradient
                                  ? extent.count() >= kLanes
                                  : extent.count() >= 4 && channels >= kLanes && pooled.c == 1;
-  return is_whole(d) && is_whole(h) && is_whole(w) && !problem.is_pairwise() && fills_vectors &&
-         whole.w == 1 && whole.is_one_run(extent.d, extent.h, extent.w);
+  return problem.is_global() && !problem.is_pairwise() && fills_vectors && whole.w == 1 &&
+         whole.is_one_run(extent.d, extent.h, extent.w);
 }
 
 GlobalAverage::GlobalAverage(const AvgPoolProblem& problem, int slots, Arena& /*arena*/)

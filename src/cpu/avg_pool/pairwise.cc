@@ -31,6 +31,12 @@ AvgPoolProblem stood_upright(AvgPoolProblem problem) {
   return problem;
 }
 
+// Otherwise nothing limits a stretch, and whole rows are read in the order of memory.
+bool needs_copies(const AvgPoolProblem& problem, Lanes lanes) {
+  return problem.is_gradient || problem.dtype != DType::kFloat32 ||
+         !is_contiguous(lanes, problem.from) || most_terms(problem.spans.d) != 1;
+}
+
 // The most results, up to `total`, for which fits(results) holds; at least one.
 template <class Fits>
 int64_t most_that(int64_t total, const Fits& fits) {
@@ -68,7 +74,9 @@ Pairwise::Pairwise(const AvgPoolProblem& problem, int slots, Arena& arena)
                                               kBufferFloats /
                                                   (stretch_.channels * stretch_.columns);
                                      })),
-      addends_(problem_, lanes_, {stretch_.channels, rows_per_copy_, stretch_.columns},
+      addends_(problem_, lanes_,
+               {needs_copies(problem_, lanes_) ? stretch_.channels : 0, rows_per_copy_,
+                stretch_.columns},
                most_terms(problem_.spans.d), shape_, slots_, arena),
       rows_(shape_.rows, slots_, arena),
       columns_(shape_.columns, slots_, arena) {
@@ -116,6 +124,7 @@ TileShape Pairwise::choose_stretch() const {
   const auto& [batch, channels, d, h, w] = problem_.spans;
   const int64_t rows = real_reach(h, shape_.rows);
   const int64_t columns = real_reach(w, shape_.columns);
+  if (!needs_copies(problem_, lanes_)) return {shape_.channels, rows, columns};
   const int64_t column_floats = shape_.channels * std::max(rows, most_terms(d));
   const int64_t least = lanes_ == Lanes::kRow ? kLanes : ceil_div(kLanes, shape_.channels);
   return {shape_.channels, rows,

@@ -14,21 +14,6 @@ namespace {
 constexpr int64_t kLeafTerms = 16;
 constexpr int64_t kStretch = 1024;
 
-constexpr int64_t first_half(int64_t terms) {
-  return static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(terms - 1)));
-}
-
-// Sums the next kTerms that `next` gives.
-template <int64_t kTerms, class Next>
-HWY_INLINE auto tree(const Next& next) {
-  if constexpr (kTerms == 1) {
-    return next();
-  } else {
-    const auto earlier = tree<first_half(kTerms)>(next);
-    return hn::Add(earlier, tree<kTerms - first_half(kTerms)>(next));
-  }
-}
-
 // Floats in rows.
 struct Sums {
   float* first;
@@ -95,13 +80,7 @@ void add_lines(const float* first, const float* second, int64_t length, float* s
   for (; i < length; ++i) sums[i] = first[i] + second[i];
 }
 
-// The sums of neighbouring pairs, out of two vectors.
-HWY_INLINE FloatVec pair_up(FloatVec lower, FloatVec upper) {
-  return hn::Add(hn::ConcatEven(Floats(), upper, lower), hn::ConcatOdd(Floats(), upper, lower));
-}
-
-// Each lane gets the sum of `width` neighbouring terms, where that is a power of two. Zeros after
-// the last term leave the order as it is.
+// partial_sums() for a width of up to 4.
 HWY_INLINE FloatVec few_partial_sums(const float* first, int64_t terms, int64_t width) {
   const Floats d;
   const auto vector = [&](int64_t i) POOLKIT_INLINE_LAMBDA {
@@ -115,6 +94,8 @@ HWY_INLINE FloatVec few_partial_sums(const float* first, int64_t terms, int64_t 
   return pair_up(pair_up(vector(0), vector(1)), pair_up(vector(2), vector(3)));
 }
 
+}  // namespace
+
 FloatVec partial_sums(const float* first, int64_t terms, int64_t width) {
   if (terms <= 0) return hn::Zero(Floats());
   if (width <= 4) return few_partial_sums(first, terms, width);
@@ -122,8 +103,6 @@ FloatVec partial_sums(const float* first, int64_t terms, int64_t width) {
   return pair_up(partial_sums(first, terms, width / 2),
                  partial_sums(first + std::min(half, terms), terms - half, width / 2));
 }
-
-}  // namespace
 
 int64_t pairwise_scratch(int64_t terms) {
   return kStretch * static_cast<int64_t>(std::bit_width(static_cast<uint64_t>(terms / kLeafTerms)));

@@ -229,4 +229,43 @@ void sum_row_lanes(const ScanJob& job, const SpanAxis& w, bool is_gradient, int6
   sum(job, left, next);
 }
 
+void sum_spread_lanes(const ScanJob& given, const int32_t* firsts, const int32_t* counts,
+                      int64_t left) {
+  const ScanJob job = given;  // A copy, which no store can change.
+  const Floats d;
+  const Ints di;
+  const int64_t width = job.tile.columns.size();
+  for (int64_t plane = 0; plane < job.tile.channels.size(); ++plane) {
+    float* const to = job.to + plane * job.to_strides.c;
+    for_each_step(width, kLanes, [&](int64_t x) POOLKIT_INLINE_LAMBDA {
+      const auto is_real = hn::FirstN(di, static_cast<size_t>(std::min(width, kLanes)));
+      const IntVec count = hn::IfThenElseZero(is_real, hn::LoadU(di, counts + x));
+      const int64_t taps = hn::GetLane(hn::MaxOfLanes(di, count));
+      const auto lanes = hn::IndicesFromVec(
+          d,
+          hn::IfThenElseZero(is_real, hn::Sub(hn::LoadU(di, firsts + x), hn::Set(di, firsts[x]))));
+      FloatVec sum = hn::Zero(d);
+      for (int64_t y = 0; y < job.tile.rows.size(); ++y) {
+        const Span rows = job.rows[y];
+        if (y == 0 || rows != job.rows[y - 1]) {
+          sum = hn::Zero(d);
+          int64_t first = job.from.offset(plane, rows.first, left + firsts[x]);
+          for (int64_t i = job.slices; i > 0; --i, first += job.from.strides.d) {
+            for (int64_t j = rows.count, row = first; j > 0; --j, row += job.row_pitch) {
+              for (int32_t k = 0; k < taps; ++k) {
+                const FloatVec term =
+                    hn::TableLookupLanes(hn::LoadU(d, job.from.base + row + k), lanes);
+                sum = hn::Add(sum, hn::IfThenElseZero(
+                                       hn::RebindMask(d, hn::Gt(count, hn::Set(di, k))), term));
+              }
+            }
+          }
+        }
+        prefetch(to + y * job.to_strides.h + x, job.write_ahead);
+        hn::StoreU(sum, d, to + y * job.to_strides.h + x);
+      }
+    });
+  }
+}
+
 POOLKIT_SIMD_END

@@ -10,14 +10,25 @@ namespace {
 // Empirical: below this, channels leave so many lanes empty that even a short row does better.
 constexpr int64_t kFewestChannels = kLanes / 2;
 
+// Empirical: the bytes to prefetch ahead of pixels that are read, and of everything else.
+constexpr int64_t kPixelsAhead = 512;
+constexpr int64_t kRowsAhead = 2048;
+
 bool is_channels_last(const AvgPoolProblem& problem) {
   const Strides& whole = problem.is_gradient ? problem.to : problem.from;
   return lanes_for(sizes_of(problem.spans), whole) == Lanes::kChannels;
 }
 
+bool is_spread(const AvgPoolProblem& problem) {
+  const SpanAxis& w = problem.spans.w;
+  const bool is_sparse = w.has_bins() ? 2 * w.cells() < w.results() : w.windows().stride > 2;
+  return problem.is_gradient && is_sparse && w.windows().dilation == 1;
+}
+
 // Whether the channels of neighbouring pixels can go on along a row, as if they were columns.
 bool joins_pixels(const AvgPoolProblem& problem) {
-  return is_channels_last(problem) && problem.spans.w.windows().stride == 1;
+  return is_channels_last(problem) && problem.spans.w.windows().stride == 1 &&
+         !problem.spans.w.has_bins();
 }
 
 int64_t usual_channels(const AvgPoolProblem& problem, bool along_rows) {
@@ -28,8 +39,8 @@ int64_t usual_channels(const AvgPoolProblem& problem, bool along_rows) {
 }
 
 bool stays_in_place(const AvgPoolProblem& problem) {
-  return !problem.is_gradient && problem.dtype == DType::kFloat32 && problem.from.c == 1 &&
-         problem.to.c == 1 && problem.spans.channels >= kLanes;
+  return !problem.is_gradient && problem.from.c == 1 && problem.to.c == 1 &&
+         problem.spans.channels >= kLanes;
 }
 
 // Without scratch to fit, a tile streams whole pixels, unless threads need a share of them.
@@ -83,9 +94,11 @@ bool ScanOrder<kAlongRows>::accepts(const AvgPoolProblem& problem) {
                               (w.stride == 1 || w.dilation == 1) && w.span() <= w.in + 2 * kLanes;
   if (joins_pixels(problem)) return has_even_terms && spans.channels < 2 * kLanes;
   // A gradient of stride 2 has so little to do for each pixel that a few planes are quicker.
-  if (is_channels_last(problem)) return has_even_terms && problem.is_gradient && spans.channels < 4;
-  return has_even_terms && (spans.channels < kFewestChannels ||
-                            2 * spans.w.results() > row_step(spans.w, problem.is_gradient));
+  if (is_channels_last(problem))
+    return has_even_terms && problem.is_gradient && spans.channels < 4 && w.kernel > 2;
+  return (has_even_terms || is_spread(problem)) &&
+         (spans.channels < kFewestChannels ||
+          2 * spans.w.results() > row_step(spans.w, problem.is_gradient));
 }
 
 template <bool kAlongRows>
@@ -94,6 +107,7 @@ ScanOrder<kAlongRows>::ScanOrder(const AvgPoolProblem& problem, int slots, Arena
       sizes_(sizes_of(problem_.spans)),
       lanes_(kAlongRows && !joins_pixels(problem_) ? Lanes::kRow : Lanes::kChannels),
       readable_(readable_elements(sizes_, problem_.from)),
+      is_spread_(kAlongRows && is_spread(problem_)),
       needs_scratch_(kAlongRows || !stays_in_place(problem_)),
       shape_(needs_scratch_
                  ? choose_span_tiles(problem_.spans, usual_channels(problem_, kAlongRows),
@@ -110,6 +124,8 @@ ScanOrder<kAlongRows>::ScanOrder(const AvgPoolProblem& problem, int slots, Arena
                               2 * kLanes
                         : 0,
              slots_, arena),
+      firsts_(is_spread_ ? shape_.columns : 0, slots_, arena),
+      counts_(is_spread_ ? shape_.columns : 0, slots_, arena),
       sums_(arena.take_per_slot<float>(slots_, needs_scratch_ ? scratch_sums() : 0)) {}
 
 template <bool kAlongRows>
@@ -130,24 +146,57 @@ TileShape ScanOrder<kAlongRows>::copied_cells() const {
 
 // Whether vectors that pass the ends of these rows still lie in the tensor.
 template <bool kAlongRows>
-bool ScanOrder<kAlongRows>::can_mask(const Tile& cells, int64_t slices, Range columns) const {
+bool ScanOrder<kAlongRows>::may_overhang(const Tile& cells, int64_t slices, Range columns) const {
   const Strides& strides = problem_.from;
-  const int64_t taps = problem_.spans.w.longest();
   const int64_t first =
       cells.offset_in(strides) + (columns.begin - cells.columns.begin) * strides.w;
   const int64_t end =
       first + (cells.channels.size() - 1) * strides.c +
       strides.cell((slices - 1) * problem_.spans.d.step(), cells.rows.size() - 1, columns.size());
-  return kAlongRows && taps >= 2 && taps <= kMostMaskedTaps && cells.size() > 0 && first >= 0 &&
-         end + 2 * kLanes <= readable_;
+  return cells.size() > 0 && first >= 0 && end + 2 * kLanes <= readable_;
 }
 
 template <bool kAlongRows>
 void ScanOrder<kAlongRows>::run(const AvgPoolProblem::Data& data, const RunContext& context) const {
   const Lanes order = is_channels_last(problem_) ? Lanes::kChannels : Lanes::kRow;
   TileGrid(sizes_, order, shape_)
-      .for_each(context.executor, slots_,
-                [&](const Tile& tile, int slot) { sum_tile(data, tile, slot); });
+      .for_each(context.executor, slots_, [&](const Tile& tile, int slot) {
+        needs_scratch_ ? sum_tile(data, tile, slot) : sum_in_place(data, tile, slot);
+      });
+}
+
+template <bool kAlongRows>
+void ScanOrder<kAlongRows>::sum_spread(const ScanJob& job, Range windows, int slot) const {
+  const SpanAxis& w = problem_.spans.w;
+  // A cell between two windows points at the next, so that the firsts never fall.
+  const auto first = [&](int64_t x) {
+    const int64_t window = w.has_bins() ? w.span(x).first : w.windows().windows_over(x).begin;
+    return static_cast<int32_t>(std::min(window - windows.begin, windows.size()));
+  };
+  const auto count = [&](int64_t x) { return static_cast<int32_t>(w.span(x).count); };
+  sum_spread_lanes(job, firsts_.of(slot, job.tile.columns, 1, first),
+                   counts_.of(slot, job.tile.columns, 1, count), windows.begin);
+}
+
+template <bool kAlongRows>
+void ScanOrder<kAlongRows>::sum_in_place(const AvgPoolProblem::Data& data, const Tile& tile,
+                                         int slot) const {
+  const SpanAxis &d = problem_.spans.d, &h = problem_.spans.h, &w = problem_.spans.w;
+  const Span slices = d.span(tile.depth);
+  const CellSource source{nullptr, {problem_.dtype, problem_.from, lanes_}, d.step()};
+  const Cells from = source.in_place({tile.image, tile.channels, slices.first});
+  sum_channel_lanes({.tile = tile,
+                     .from = from,
+                     .slices = slices.count,
+                     .rows = rows_.of(slot, h, tile.rows),
+                     .columns = columns_.of(slot, w, tile.columns),
+                     .row_pitch = h.step() * from.strides.h,
+                     .column_pitch = w.step() * from.strides.w,
+                     .divisors = addends_.divisors().of(slot, tile, 1),
+                     .to_strides = problem_.to,
+                     .look_ahead = kPixelsAhead,
+                     .write_ahead = kRowsAhead},
+                    problem_.dtype, data);
 }
 
 template <bool kAlongRows>
@@ -160,7 +209,7 @@ void ScanOrder<kAlongRows>::sum_tile(const AvgPoolProblem::Data& data, const Til
                    w.hull(tile.columns)};
   Range columns = cells.columns;
   const int64_t pixel = lanes_ == Lanes::kRow ? 1 : tile.channels.size();
-  if (kAlongRows) {
+  if (kAlongRows && !is_spread_) {
     const Span last = padded_span(w, is_gradient, tile.columns.end - 1);
     columns = {padded_span(w, is_gradient, tile.columns.begin).first,
                last.first + (last.count - 1) * w.step() + 1};
@@ -174,17 +223,18 @@ void ScanOrder<kAlongRows>::sum_tile(const AvgPoolProblem::Data& data, const Til
   };
   const bool writes_tensor = fills_vectors && suits(problem_.to);
   const bool is_padded = columns != cells.columns;
+  const bool can_mask = !kAlongRows || (w.longest() >= 2 && w.longest() <= kMostMaskedTaps);
   const bool reads_tensor =
       !is_gradient && suits(problem_.from) &&
-      ((fills_vectors && !is_padded) || can_mask(cells, slices.count, columns));
+      ((fills_vectors && !is_padded) || (can_mask && may_overhang(cells, slices.count, columns)));
 
-  // Empirical: half a page on, or for a walk down the rows, the same place in the next tile.
-  const auto look_ahead = [&](const Strides& strides, const Tile& box) {
+  // Empirical: so many bytes on, or for a walk down the rows, the same place in the next tile.
+  const auto look_ahead = [&](const Strides& strides, const Tile& box, int64_t usual) {
     const int64_t next =
         box.channels.size() > pixel ? box.channels.size() * strides.c : box.rows.size() * strides.h;
     const bool walks_down =
         kAlongRows && w.windows().stride == 1 && d.cells() == 1 && h.cells() > 1;
-    return walks_down ? std::max<int64_t>(next, 512) * int64_t{sizeof(float)} : 2048;
+    return walks_down ? std::max<int64_t>(next, 512) * int64_t{sizeof(float)} : usual;
   };
   Strides in_scratch = tile.dense_strides(lanes_);
   if (kAlongRows && !fills_vectors) {
@@ -195,25 +245,31 @@ void ScanOrder<kAlongRows>::sum_tile(const AvgPoolProblem::Data& data, const Til
   const auto mask_at = [&](int64_t column) {
     return bits_as<float>(column >= 0 && column < w.cells() ? -1 : 0);
   };
-  const ScanJob job{.tile = tile,
-                    .from = from,
-                    .slices = slices.count,
-                    .rows = rows_.of(slot, h, tile.rows),
-                    .columns = kAlongRows ? nullptr : columns_.of(slot, w, tile.columns),
-                    .row_pitch = h.step() * from.strides.h,
-                    .column_pitch = w.step() * from.strides.w,
-                    .divisors = is_gradient
-                                    ? Divisors{}
-                                    : addends_.divisors().of(slot, tile, kAlongRows ? pixel : 1),
-                    .to = writes_tensor ? static_cast<float*>(data.to) + tile.offset_in(problem_.to)
-                                        : sums_[slot],
-                    .to_strides = writes_tensor ? problem_.to : in_scratch,
-                    .look_ahead = reads_tensor ? look_ahead(problem_.from, cells) : 0,
-                    .write_ahead = writes_tensor ? look_ahead(problem_.to, tile) : 0,
-                    .is_real = reads_tensor && is_padded
-                                   ? masks_.of(slot, columns, pixel, mask_at, {0, w.cells()})
-                                   : nullptr};
-  kAlongRows ? sum_row_lanes(job, w, is_gradient, pixel) : sum_channel_lanes(job);
+  const ScanJob job{
+      .tile = tile,
+      .from = from,
+      .slices = slices.count,
+      .rows = rows_.of(slot, h, tile.rows),
+      .columns = kAlongRows ? nullptr : columns_.of(slot, w, tile.columns),
+      .row_pitch = h.step() * from.strides.h,
+      .column_pitch = w.step() * from.strides.w,
+      .divisors =
+          is_gradient ? Divisors{} : addends_.divisors().of(slot, tile, kAlongRows ? pixel : 1),
+      .to =
+          writes_tensor ? static_cast<float*>(data.to) + tile.offset_in(problem_.to) : sums_[slot],
+      .to_strides = writes_tensor ? problem_.to : in_scratch,
+      .look_ahead = reads_tensor
+                        ? look_ahead(problem_.from, cells, kAlongRows ? kRowsAhead : kPixelsAhead)
+                        : 0,
+      .write_ahead = writes_tensor ? look_ahead(problem_.to, tile, kRowsAhead) : 0,
+      .is_real = reads_tensor && is_padded
+                     ? masks_.of(slot, columns, pixel, mask_at, {0, w.cells()})
+                     : nullptr};
+  if (is_spread_) {
+    sum_spread(job, columns, slot);
+  } else {
+    kAlongRows ? sum_row_lanes(job, w, is_gradient, pixel) : sum_channel_lanes(job);
+  }
   if (writes_tensor) return;
   for_each_matrix(tile, {problem_.dtype, problem_.to, lanes_}, in_scratch,
                   [&](const StridedMatrix& matrix, int64_t offset, int64_t pitch) {

@@ -32,10 +32,20 @@ inline constexpr int64_t kMostMaskedTaps = 3;
 /// Lanes across channels, for any spans. With fewer than a vector of them, both sides are scratch.
 void sum_channel_lanes(const ScanJob& job);
 
+/// The same from one tensor into another, for a vector of channels or more. It needs none of the
+/// job's addresses.
+void sum_channel_lanes(const ScanJob& job, DType dtype, const AvgPoolProblem::Data& tensors);
+
 /// Lanes along a row, whose windows have stride 1 or 2 and see zeros for padding. `pixel` is 1, or
 /// the channels of a dense channels-last row with stride 1. If a row is shorter than
 /// row_step(), its results go to scratch with room for one.
 void sum_row_lanes(const ScanJob& job, const SpanAxis& w, bool is_gradient, int64_t pixel);
+
+/// The same for a gradient with over twice as many cells as windows. The terms of a vector of cells
+/// then lie within a vector, where the lanes look them up. Each column has `counts` of them, from
+/// `firsts` after `left`.
+void sum_spread_lanes(const ScanJob& job, const int32_t* firsts, const int32_t* counts,
+                      int64_t left);
 
 /// The terms of a result along such a row, padding included.
 inline Span padded_span(const SpanAxis& axis, bool is_gradient, int64_t result) {
@@ -48,7 +58,7 @@ inline Span padded_span(const SpanAxis& axis, bool is_gradient, int64_t result) 
 
 /// The results that one step along a row makes.
 inline int64_t row_step(const SpanAxis& w, bool is_gradient) {
-  return is_gradient ? w.windows().stride * kLanes : kLanes;
+  return is_gradient && w.windows().stride == 2 ? 2 * kLanes : kLanes;
 }
 
 template <bool kAlongRows>
@@ -63,19 +73,22 @@ class ScanOrder {
  private:
   TileShape copied_cells() const;
   int64_t scratch_sums() const;
-  bool can_mask(const Tile& cells, int64_t slices, Range columns) const;
+  bool may_overhang(const Tile& cells, int64_t slices, Range columns) const;
+  void sum_spread(const ScanJob& job, Range windows, int slot) const;
+  void sum_in_place(const AvgPoolProblem::Data& data, const Tile& tile, int slot) const;
   void sum_tile(const AvgPoolProblem::Data& data, const Tile& tile, int slot) const;
 
   AvgPoolProblem problem_;
   Windows sizes_;
   Lanes lanes_;
   int64_t readable_;
-  bool needs_scratch_;
+  bool is_spread_, needs_scratch_;
   TileShape shape_;
   int slots_;
   Addends addends_;
   SpanTables rows_, columns_;
   AxisTables<float> masks_;
+  AxisTables<int32_t> firsts_, counts_;
   PerSlot<float> sums_;
 };
 

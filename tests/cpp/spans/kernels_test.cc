@@ -146,10 +146,10 @@ TEST_F(SpanKernels, SmallWindows) {
   EXPECT_GT(served_["channel_lanes"], 100);
 }
 
-// Rows that share their loads, and the two phases of a gradient of stride 2, at every width.
+// Rows that share their loads, and gradients that look their terms up, at every width.
 TEST_F(SpanKernels, SquareWindowsOnRowsOfEveryWidth) {
   for (int64_t width = 1; width <= 70 && !HasFailure(); ++width) {
-    for (const int64_t stride : {1, 2}) {
+    for (const int64_t stride : {int64_t{1}, int64_t{2}, random_.integer(3, 20)}) {
       choose_storage();
       const int64_t size = random_.integer(2, 5);
       const int64_t pad = width < size ? size / 2 : random_.pick<int64_t>({0, size / 2});
@@ -195,6 +195,19 @@ TEST_F(SpanKernels, Bins) {
   for_each_shape(300, 5000, [&](const Dims& shape) { check_bins(shape, random_bins(shape)); });
   for (const char* name : {"global", "pairwise", "channel_lanes", "scatter", "widened_scatter"})
     EXPECT_GT(served_[name], 10) << name;
+}
+
+TEST_F(SpanKernels, WholePlanesOfEveryHeightAndVeryLongRows) {
+  for (int64_t height = 1; height <= 70 && !HasFailure(); ++height) {
+    choose_storage();
+    const int64_t width =
+        height <= 4 ? random_.pick({2047, 2049, 4100, 9000}) : random_.integer(52, 70);
+    layout_ = random_.pick({Layout::kPlanar, Layout::kPlanarSlice});
+    const int64_t channels = height % 16 == 5 ? 150 : 3;
+    check_average<AdaptiveAvgPoolPlan, AdaptiveAvgPoolBackwardPlan>({2, channels, height, width},
+                                                                    AdaptivePoolOptions{{1, 1}});
+  }
+  EXPECT_GT(served_["plane_sums"], 40);
 }
 
 TEST_F(SpanKernels, ManyTilesAndThreads) {
