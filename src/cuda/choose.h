@@ -6,7 +6,7 @@
 namespace poolkit::cuda {
 
 /// Each operator's folder specialises this, and never declines: what the tuned variant of a kernel
-/// cannot serve goes to its general one. host_only.cc has the operators without a folder.
+/// cannot serve goes to its general one.
 template <class Problem>
 KernelChoice<Problem> choose(const Problem& problem);
 

@@ -47,7 +47,19 @@ inline constexpr int kCopyCells = 64;
 /// Rows and columns are pooled in two launches if that divides the reads by this much.
 inline constexpr double kGainWorthTwoPasses = 2.4;
 
-/// Packs of channels over which a max pooling gradient spreads the cost of finding its windows.
-inline constexpr int64_t kMostPacksPerThread = 4;
+/// Where the spans of neighbouring threads start more cells apart than this, their reads no longer
+/// coalesce, and threads share the reading of each span instead.
+inline constexpr int64_t kMostCellsApart = 4;
+/// The terms that a block stages in shared memory for that.
+inline constexpr int kStagedTerms = 6 * 1024;
+/// A span is not shared out so far that a thread has fewer cells than this.
+inline constexpr int64_t kLeastCellsPerThread = 4;
+
+/// A pairwise sum is cut into parts for more threads down to this length. The stack of the longest
+/// part fills shared memory.
+inline constexpr int64_t kShortestPart = 32;
+inline constexpr int64_t kLongestPart = 8 << 10;
+/// The gradient of an average is summed an axis at a time if a cell has more windows than this.
+inline constexpr int64_t kMostTermsInOneGradientPass = 32;
 
 }  // namespace poolkit::cuda::tuning

@@ -54,7 +54,7 @@ struct AvgPoolProblem {
 
   /// One axis's part in a window's divisor. A window with no real cell sums to 0, and stays 0.
   template <class Real>
-  Real factor(const SpanAxis Spans::*along, int64_t window) const {
+  POOLKIT_HD Real factor(const SpanAxis Spans::*along, int64_t window) const {
     if (divisor == Divisor::kGiven)
       return along == &Spans::d ? static_cast<Real>(given_divisor) : 1;
     const SpanAxis& axis = spans.*along;

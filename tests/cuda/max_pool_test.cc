@@ -1,4 +1,5 @@
 // Max pooling and its gradients against the reference. All three have its exact values.
+#include <array>
 #include <map>
 #include <string>
 
@@ -52,7 +53,8 @@ class CudaMaxPool : public testing::Test {
     const TensorDesc grad_input = problem.desc(problem.dtype, problem.shape);
     if (options.indices == IndexKind::kPlane || options.indices == IndexKind::kWindow) {
       const TestTensor indices = reference_results(forward)[1];
-      test::check(max_pool_backward_trial(options, grad_output, indices, grad_input), gpu);
+      ++gradients_[test::check(max_pool_backward_trial(options, grad_output, indices, grad_input),
+                               gpu)];
     }
     if (options.kernel_size.size() == 3) {
       test::check(max_pool3d_grad_trial(options, x, grad_output, grad_input), gpu);
@@ -96,6 +98,7 @@ class CudaMaxPool : public testing::Test {
   }
 
   Random random_{7};
+  std::map<std::string, int> gradients_;  // From indices, by kernel.
 };
 
 TEST_F(CudaMaxPool, RandomWindowsTypesAndLayouts) {
@@ -154,10 +157,41 @@ TEST_F(CudaMaxPool, WindowsOfMoreTapsThanAnIndexByteHolds) {
   }
 }
 
-TEST_F(CudaMaxPool, AThreadOfALargeGradientTakesSeveralPacks) {
-  check({.shape = {1, 19, 240, 240},
-         .options = {.kernel_size = {2, 2}, .stride = {9}, .indices = IndexKind::kWindow},
-         .contents = Contents::kTies});
+TEST_F(CudaMaxPool, GradientsOfSquareWindows) {
+  for (int i = 0; i < 200 && !HasFailure(); ++i) {
+    const auto [kernel, stride, pad] =
+        random_.pick<std::array<int64_t, 3>>({{2, 2, 0}, {3, 2, 0}, {3, 2, 1}, {3, 1, 1}});
+    const Layout layout = i % 2 == 0 ? Layout::kPlanar : Layout::kChannelsLast;
+    const int64_t depth = random_.integer(1, 3);
+    check({.dtype = random_.tuned_dtype(),
+           .shape = {random_.integer(1, 2), random_.pick({1, 4, 4, 8}), random_.integer(depth, 4),
+                     random_.integer(3, 6), random_.pick<int64_t>({8, random_.integer(3, 19)})},
+           .options = {.kernel_size = {depth, kernel, kernel},
+                       .stride = {random_.integer(1, 3), stride, stride},
+                       .pad_before = {random_.integer(0, 2), pad, pad},
+                       .pad_after = {1, random_.pick<int64_t>({pad, 4}),
+                                     random_.pick<int64_t>({pad, 4})},
+                       .ceil_mode = random_.chance(0.3),
+                       .indices = random_.pick({IndexKind::kPlane, IndexKind::kWindow})},
+           .contents = random_.pick({Contents::kNormal, Contents::kSpecials}),
+           .layout = [&] { return random_.chance(0.9) ? layout : random_.layout(); },
+           .place = at_random(random_)});
+  }
+  EXPECT_GT(gradients_["cuda/squares"], 140);
+}
+
+TEST_F(CudaMaxPool, TeamsShareLargeWindows) {
+  for (int i = 0; i < 20; ++i) {
+    const Problem problem{
+        .dtype = random_.pick({DType::kFloat32, DType::kFloat16, DType::kFloat64, DType::kInt8}),
+        .shape = {2, random_.integer(1, 9), 13, 20},
+        .options = {.kernel_size = {6, 9},
+                    .pad_before = {i % 2 == 0 ? 1 : 7, 3},
+                    .dilation = {1, random_.integer(1, 2)},
+                    .indices = i % 3 == 0 ? IndexKind::kNone : IndexKind::kPlane},
+        .layout = [this] { return random_.layout(); }};
+    EXPECT_EQ(check(problem), "cuda/teams");
+  }
 }
 
 TEST_F(CudaMaxPool, OffsetsAre32BitOnlyWhereTheyFit) {
@@ -201,6 +235,13 @@ TEST_F(CudaMaxPool, AnIndexOutsideItsWindowGivesNoGradient) {
     };
     check_as(backward({0, -1, 5, -1, 3, -1, -1, -1, 4, -1, 2, -1}),
              backward({0, 6, 5, -2, 3, kAliasOfFour, 1e18, -1e18, 4, 5, 2, -1}), on_gpu());
+    const auto of_squares = [&](const std::vector<double>& indices) {
+      return max_pool_backward_trial({.kernel_size = {2, 2}, .indices = IndexKind::kPlane},
+                                     ramp({2, 1, 3}, dtype), {DType::kInt64, {2, 1, 3}, indices},
+                                     describe(dtype, {2, 2, 7}));
+    };
+    check_as(of_squares({7, -1, -1, -1, 3, -1}), of_squares({7, 4, 6, -2, 3, kAliasOfFour}),
+             on_gpu());
   }
 }
 

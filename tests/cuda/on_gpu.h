@@ -19,6 +19,9 @@ struct Placement {
 inline constexpr int64_t kNearStride = (int64_t{1} << 31) - (1 << 17);
 inline constexpr int64_t kFarStride = int64_t{1} << 31;
 
+/// Two orders of summation differ by some roundings.
+inline constexpr double kReordering = 0x1p-19;
+
 /// Places an operand, given its name in the plan.
 using Placer = std::function<Placement(std::string_view operand)>;
 

@@ -40,7 +40,4 @@ const std::vector<std::vector<double>>& bad_boxes();
 /// A copy of a tensor with `value` throughout the given entries of axis 0.
 TestTensor with_rows(const TestTensor& tensor, const std::vector<int64_t>& rows, double value);
 
-/// Two orders of summation differ by some roundings.
-inline constexpr double kReordering = 0x1p-19;
-
 }  // namespace poolkit::test

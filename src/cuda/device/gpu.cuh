@@ -21,6 +21,8 @@
 /// high cost in registers.
 #define POOLKIT_NO_UNROLL _Pragma("unroll 1")
 #define POOLKIT_UNROLL_TWICE _Pragma("unroll 2")
+/// For loops over an array that must live in registers.
+#define POOLKIT_UNROLL _Pragma("unroll")
 
 namespace poolkit::cuda {
 
@@ -67,6 +69,13 @@ POOLKIT_DEVICE void write_global(T* address, const T& value) {
   *reinterpret_cast<Words<T>*>(address) = bits_as<Words<T>>(value);
 }
 
+/// The only atomic operation. A maximum of integers does not depend on the order of the threads.
+template <class Int>
+POOLKIT_DEVICE void raise_global(Int* address, Int value) {
+  using Native = std::conditional_t<sizeof(Int) == 4, int, long long>;
+  atomicMax(reinterpret_cast<Native*>(address), static_cast<Native>(value));
+}
+
 template <class T>
 POOLKIT_DEVICE T& shared_at(int byte) {
   extern __shared__ uint4 shared_memory[];
@@ -109,7 +118,11 @@ POOLKIT_DEVICE T to_element(Wide<T> value) {
   if constexpr (std::is_same_v<T, Float16>) {
     asm("cvt.rn.f16.f32 %0, %1;" : "=h"(element.bits) : "f"(value));
   } else if constexpr (std::is_same_v<T, BFloat16>) {
+#if __CUDA_ARCH__ >= 800
     asm("cvt.rn.bf16.f32 %0, %1;" : "=h"(element.bits) : "f"(value));
+#else
+    element = narrow<T>(value);
+#endif
   } else {
     element = value;
   }
@@ -119,28 +132,45 @@ POOLKIT_DEVICE T to_element(Wide<T> value) {
 /// The maximum, or NaN if either is.
 template <class Real>
 POOLKIT_DEVICE Real larger(Real best, Real value) {
+#if __CUDA_ARCH__ >= 800
   if constexpr (std::is_same_v<Real, float>) {
     asm("max.NaN.f32 %0, %0, %1;" : "+f"(best) : "f"(value));
-    return best;
+  } else
+#endif
+  {
+    if (replaces(value, best)) best = value;
+  }
+  return best;
+}
+
+/// A kernel whose speed rests on its occupancy says how many of its blocks must fit together.
+template <class Body>
+constexpr int resident_blocks() {
+  if constexpr (requires { Body::kResidentBlocks; }) {
+    return Body::kResidentBlocks;
   } else {
-    return replaces(value, best) ? value : best;
+    return tuning::kLeastResidentBlocks;
   }
 }
 
 // Without __grid_constant__, indexing an array in the kernel would copy all of it to every thread.
-template <class Body>
-__global__ void __launch_bounds__(tuning::kThreads, tuning::kLeastResidentBlocks)
+template <class Body, int kResidentBlocks>
+__global__ void __launch_bounds__(tuning::kThreads, kResidentBlocks)
     run_blocks(const __grid_constant__ Body body, int64_t first_block) {
   body(first_block + blockIdx.x);
 }
+
+/// What one launch can leave in the L2 cache for the next, on the larger GPUs.
+inline constexpr int64_t kCachedBytes = 16 << 20;
 
 inline int64_t most_blocks_per_launch() { return INT32_MAX; }
 
 template <class Body>
 void enqueue(Body body, int64_t first_block, int64_t blocks, int shared_bytes, void* stream) {
   void* arguments[] = {&body, &first_block};
+  const auto kernel = reinterpret_cast<const void*>(&run_blocks<Body, resident_blocks<Body>()>);
   const cudaError_t status =
-      cudaLaunchKernel(run_blocks<Body>, static_cast<unsigned>(blocks), tuning::kThreads, arguments,
+      cudaLaunchKernel(kernel, static_cast<unsigned>(blocks), tuning::kThreads, arguments,
                        shared_bytes, static_cast<cudaStream_t>(stream));
   if (status == cudaSuccess) return;
   cudaGetLastError();  // Or the caller's next check would meet the same error again.

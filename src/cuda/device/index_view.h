@@ -21,17 +21,28 @@ class IndexView : public PackedTensor<V::kLanes, typename V::Offset, kAlongRows>
             DType dtype = V::kIsGeneral ? DType::kInt64 : DType::kInt32)
       : Base(data, layout, size_of(dtype)), dtype_(dtype) {}
 
-  /// Loaded indices are only ever compared, so a bad one is harmless. One that Offset cannot hold
-  /// becomes -1, and an unsigned "none" stays a number that no tap has.
+  /// As Cursor::with_loader. A bad index is harmless: one that Offset cannot hold becomes -1, and
+  /// an unsigned "none" stays a number that no tap has.
+  template <bool kKnownPacked = false, class Use>
+  POOLKIT_DEVICE void with_loader(const Axes<Offset>& position, const Use& use) const {
+    with_cursor(position, [&](const auto& cursor) {
+      cursor.template with_loader<kKnownPacked>([&](const auto& load) {
+        use([&](Offset offset) {
+          const auto stored = load(offset);
+          Indices indices;
+          for (int lane = 0; lane < V::kLanes; ++lane) {
+            const auto index = static_cast<Offset>(stored[lane]);
+            indices[lane] = index == stored[lane] ? index : -1;
+          }
+          return indices;
+        });
+      });
+    });
+  }
+
   POOLKIT_DEVICE Indices load(const Axes<Offset>& position) const {
     Indices indices;
-    with_cursor(position, [&](const auto& cursor) {
-      const auto stored = cursor.load();
-      for (int lane = 0; lane < V::kLanes; ++lane) {
-        const auto index = static_cast<Offset>(stored[lane]);
-        indices[lane] = index == stored[lane] ? index : -1;
-      }
-    });
+    with_loader(position, [&](const auto& load_at) { indices = load_at(0); });
     return indices;
   }
 

@@ -29,6 +29,17 @@ struct Maxima {
     for (int lane = 0; lane < V::kLanes; ++lane) offer(lane, to_real(cell[lane]), mark);
   }
 
+  /// Takes in the maxima of other cells, whose marks rise in the same scan order.
+  POOLKIT_DEVICE void merge(const Maxima& other) {
+    for (int lane = 0; lane < V::kLanes; ++lane) {
+      const Real own = values[lane], theirs = other.values[lane];
+      if (other.marks[lane] > marks[lane] ? replaces(theirs, own) : !replaces(own, theirs)) {
+        values[lane] = theirs;
+        marks[lane] = other.marks[lane];
+      }
+    }
+  }
+
   typename V::Reals values;
   typename V::Offsets marks;
 };

@@ -31,4 +31,17 @@ POOLKIT_DEVICE Pack<T, kLanes> to_elements(const Pack<Wide<T>, kLanes>& values) 
   return elements;
 }
 
+/// Most divisors are powers of two, whose reciprocals give the same bits far sooner.
+template <class Real, int kLanes>
+POOLKIT_DEVICE Pack<Real, kLanes> divided(Pack<Real, kLanes> values, Real divisor) {
+  if constexpr (sizeof(Real) == 4) {
+    if (const auto bits = bits_as<uint32_t>(divisor); bits << 9 == 0) {
+      for (Real& value : values.lanes) value *= bits_as<float>(0x7F000000 - bits);
+      return values;
+    }
+  }
+  for (Real& value : values.lanes) value /= divisor;
+  return values;
+}
+
 }  // namespace poolkit::cuda

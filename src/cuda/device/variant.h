@@ -1,6 +1,7 @@
 // The two forms in which a kernel is compiled.
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 
 #include "core/element.h"
@@ -30,6 +31,10 @@ using Tuned = Variant<T, kPackBytes / sizeof(T), int32_t>;
 template <class T>
 using General = Variant<T, 1, int64_t>;
 
+/// The same type and offsets, with no more than so many lanes.
+template <class V, int kMostLanes, class T = typename V::Element>
+using Narrowed = Variant<T, std::min(V::kLanes, kMostLanes), typename V::Offset>;
+
 /// Calls visit(Variant{}) for a floating type. Channels must fill more than half a pack to be worth
 /// one.
 template <class Visit>
@@ -39,6 +44,16 @@ decltype(auto) with_variant(DType dtype, int64_t channels, bool fits_32_bits, co
     return with_float32_storage(dtype, [&]<class T>(T) { return visit(Tuned<T>{}); });
   }
   return with_floating_type(dtype, [&]<class T>(T) { return visit(General<T>{}); });
+}
+
+/// The same for any type.
+template <class Visit>
+auto with_any_variant(DType dtype, int64_t channels, bool fits_32_bits, const Visit& visit) {
+  if (dtype == DType::kUInt8) return visit(General<uint8_t>{});
+  if (dtype == DType::kInt8) return visit(General<int8_t>{});
+  if (dtype == DType::kInt32) return visit(General<int32_t>{});
+  if (dtype == DType::kInt64) return visit(General<int64_t>{});
+  return with_variant(dtype, channels, fits_32_bits, visit);
 }
 
 }  // namespace poolkit::cuda

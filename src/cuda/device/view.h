@@ -24,9 +24,9 @@ struct Cursor {
 
   /// Calls use(load), where load(offset) gives a pack with `fill` past the end of the axis. This
   /// keeps the choice of access out of the caller's loops, so that their loads can overlap.
-  template <class Use>
+  template <bool kKnownPacked = false, class Use>
   POOLKIT_DEVICE void with_loader(const Use& use, T fill = {}) const {
-    if constexpr (kLanes > 1) {
+    if constexpr (kLanes > 1 && !kKnownPacked) {
       if (!is_packed) return use([&](Offset offset) { return gather(offset, fill); });
     }
     use([&](Offset offset) {
@@ -78,6 +78,9 @@ class PackedTensor {
                            std::min<size_t>(element_size * kLanes, kPackBytes) ==
                        0) {}
 
+  bool has_only_whole_packs() const {
+    return kLanes == 1 || (has_packs_ && lane_extent_ % kLanes == 0);
+  }
   POOLKIT_DEVICE bool is_present() const { return data_ != nullptr; }
   POOLKIT_DEVICE const Axes<Offset>& strides() const { return strides_; }
 

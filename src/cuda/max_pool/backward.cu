@@ -1,127 +1,185 @@
-// The gradient of max pooling as a gather: a thread takes one cell of a pack of channels, and adds
-// up the windows that chose it in scan order. So the sums have the CPU's bits.
+// The gradient of max pooling with the usual square windows, of any depth. A thread owns a few
+// cells of two rows, and loads each window over them once. Which of its taps land on which of those
+// cells is known at compile time. Windows are added in scan order, so the sums have the CPU's bits.
 #include <algorithm>
 
 #include "cuda/device/index_view.h"
 #include "cuda/device/variant.h"
+#include "cuda/max_pool/axis_shape.h"
 #include "cuda/max_pool/passes.h"
 #include "cuda/max_pool/windows.h"
+#include "cuda/window/chosen_sums.h"
 #include "cuda/window/sweep.h"
 
 namespace poolkit::cuda {
 namespace {
 
-template <class V>
-class GatherWindows {
-  using Offset = typename V::Offset;
+constexpr int kChannels = 4;
+
+/// With kPlanar, the cells are 16 bytes of each row of one channel; otherwise 2 x 2 of kChannels.
+template <class T, class Shape, bool kPlanar>
+class GatherSquares {
+  using Cell = Variant<T, kPlanar ? 1 : kChannels, int32_t>;
+  using Stored = std::conditional_t<kPlanar, Tuned<T>, Cell>;
+  static constexpr int kRows = 2, kColumns = kPlanar ? Stored::kLanes : 2;
+  using Sums = typename Cell::Reals[kRows][kColumns];
+
+  // Windows are counted from the one that is numbered cell / stride for a thread's first cell.
+  static constexpr int kFirst = -((Shape::kKernel - 1 - Shape::kPad) / Shape::kStride);
+  static constexpr int kDown = (kRows - 1 + Shape::kPad) / Shape::kStride + 1 - kFirst;
+  static constexpr int kAcross = (kColumns - 1 + Shape::kPad) / Shape::kStride + 1 - kFirst;
 
  public:
-  GatherWindows(const MaxPoolBackwardProblem& problem, const MaxPoolBackwardProblem::Data& data)
-      : windows_(problem.windows),
-        dilation_d_(windows_.d.dilation),
-        dilation_h_(windows_.h.dilation),
-        dilation_w_(windows_.w.dilation),
-        rule_(windows_, problem.index_kind),
-        threads_per_cell_(static_cast<Offset>(threads_per_cell(problem))),
-        sweep_({windows_.batch, threads_per_cell_, windows_.d.in, windows_.h.in, windows_.w.in},
-               problem.grad_input.c == 1),
-        grad_output_(data.grad_output, Layout::of(out_extents(windows_), problem.grad_output)),
-        indices_(data.indices, Layout::of(out_extents(windows_), problem.indices),
+  GatherSquares(const MaxPoolBackwardProblem& problem, const MaxPoolBackwardProblem::Data& data)
+      : in_(in_extents(problem.windows).as<int32_t>()),
+        out_(out_extents(problem.windows).as<int32_t>()),
+        depth_(static_cast<int32_t>(problem.windows.d.kernel)),
+        depth_pad_(static_cast<int32_t>(problem.windows.d.pad)),
+        depth_stride_(problem.windows.d.stride),
+        rule_(problem.windows, problem.index_kind),
+        sweep_(in_extents(problem.windows), !kPlanar),
+        grad_output_(data.grad_output,
+                     Layout::of(out_extents(problem.windows), problem.grad_output)),
+        indices_(data.indices, Layout::of(out_extents(problem.windows), problem.indices),
                  problem.index_dtype),
-        grad_input_(data.grad_input, Layout::of(in_extents(windows_), problem.grad_input)) {}
+        grad_input_(data.grad_input, Layout::of(in_extents(problem.windows), problem.grad_input)) {}
 
+  bool can_run() const {
+    return grad_output_.has_only_whole_packs() && indices_.has_only_whole_packs();
+  }
   Grid grid() const { return sweep_.grid(); }
 
   POOLKIT_DEVICE void operator()(int64_t block) const {
-    sweep_.run(block, [&](Axes<Offset> cell) {
-      const Over d(windows_.d, cell.d), h(windows_.h, cell.h), w(windows_.w, cell.w);
-      const auto packs = static_cast<Offset>(ceil_div(windows_.channels, V::kLanes));
+    sweep_.run(block, [&](const Axes<int32_t>& cell) {
+      Sums sums{};
+      const int32_t stride = depth_stride_.value(), padded = cell.d + depth_pad_;
+      int32_t slice = std::max(padded - depth_ + stride, 0);
+      depth_stride_.peel(slice);
       POOLKIT_NO_UNROLL
-      for (Offset pack = cell.c; pack < packs; pack += threads_per_cell_) {
-        cell.c = pack * V::kLanes;
-        grad_input_.store(cell, to_elements<typename V::Element>(gather(cell, d, h, w)));
+      for (int32_t tap = padded - slice * stride; tap >= 0 && slice < out_.d;
+           tap -= stride, ++slice) {
+        POOLKIT_UNROLL
+        for (int i = kFirst; i < kFirst + kDown; ++i) {
+          const int32_t row = cell.h / Shape::kStride + i;
+          if (row < 0 || row >= out_.h) continue;
+          add_row({cell.n, cell.c, slice, row, 0}, cell.w / Shape::kStride + kFirst, tap, i, sums);
+        }
       }
+      store(cell, sums);
     });
   }
 
  private:
-  /// The windows [begin, end) whose span holds a cell, on one axis.
-  struct Over {
-    POOLKIT_DEVICE Over(const WindowAxis& axis, Offset cell) {
-      const Range windows = axis.windows_over(cell);
-      begin = static_cast<Offset>(windows.begin);
-      end = static_cast<Offset>(windows.end);
+  /// Adds the windows of row `i` from `column` on. All are loaded first, so that the loads overlap.
+  POOLKIT_DEVICE void add_row(const Axes<int32_t>& row, int32_t column, int32_t depth_tap, int i,
+                              Sums& sums) const {
+    const auto load_row = [&](const auto& load, int32_t stride, auto& packs) {
+      POOLKIT_UNROLL
+      for (int j = 0; j < kAcross; ++j) {
+        packs[j] = load(std::clamp(column + j, 0, out_.w - 1) * stride);
+      }
+    };
+    typename Cell::Elements gradients[kAcross];
+    typename Cell::Offsets saved[kAcross];
+    grad_output_.at(row).template with_loader</*kKnownPacked=*/true>(
+        [&](const auto& load) { load_row(load, grad_output_.strides().w, gradients); });
+    indices_.template with_loader</*kKnownPacked=*/true>(
+        row, [&](const auto& load) { load_row(load, indices_.strides().w, saved); });
+
+    const int32_t base = rule_.base(row) + rule_.mark(depth_tap, 0, 0);
+    POOLKIT_UNROLL
+    for (int j = 0; j < kAcross; ++j) {
+      // A window past either end of the row has loaded its neighbour's gradient.
+      if (column + j < 0 || column + j >= out_.w) gradients[j] = {};
+      const int32_t first = base + (column + j) * rule_.per_window.w;
+      POOLKIT_UNROLL
+      for (int tap = 0; tap < Shape::kKernel * Shape::kKernel; ++tap) {
+        const int down = tap / Shape::kKernel, across = tap % Shape::kKernel;
+        const int y = i * Shape::kStride - Shape::kPad + down;
+        const int x = (kFirst + j) * Shape::kStride - Shape::kPad + across;
+        if (y < 0 || y >= kRows || x < 0 || x >= kColumns) continue;
+        // In both kinds of index, the taps of a row are consecutive.
+        add_chosen<Cell>(saved[j], first + rule_.mark(0, down, 0) + across, gradients[j],
+                         sums[y][x]);
+      }
     }
-    Offset begin, end;
-  };
-
-  static int64_t threads_per_cell(const MaxPoolBackwardProblem& problem) {
-    const int64_t packs = ceil_div(problem.windows.channels, V::kLanes);
-    const int64_t full_grids =
-        count_of(in_extents(problem.windows)) / (V::kLanes * tuning::kThreads * tuning::kFullGrid);
-    const int64_t packs_per_thread =
-        std::clamp<int64_t>(full_grids, 1, tuning::kMostPacksPerThread);
-    const int64_t coalescing = problem.grad_input.c == 1 ? tuning::kLeastTilePacks : 1;
-    return std::max(ceil_div(packs, packs_per_thread), std::min(packs, coalescing));
   }
 
-  /// The tap of a window that lands on a cell in its span, or -1 if the cell is between taps.
-  POOLKIT_DEVICE static Offset tap_on(const WindowAxis& axis, const Divisor<Offset>& dilation,
-                                      Offset window, Offset cell) {
-    Offset tap = cell - static_cast<Offset>(axis.cell(window, 0));
-    return dilation.peel(tap) == 0 ? tap : -1;
-  }
-
-  POOLKIT_DEVICE typename V::Reals gather(const Axes<Offset>& cell, Over d, Over h, Over w) const {
-    auto sums = V::Reals::all(0);
-    Axes<Offset> window = cell;
-    POOLKIT_NO_UNROLL
-    for (window.d = d.begin; window.d < d.end; ++window.d) {
-      const Offset i = tap_on(windows_.d, dilation_d_, window.d, cell.d);
-      POOLKIT_NO_UNROLL
-      for (window.h = h.begin; window.h < h.end && i >= 0; ++window.h) {
-        const Offset j = tap_on(windows_.h, dilation_h_, window.h, cell.h);
-        POOLKIT_NO_UNROLL
-        for (window.w = w.begin; window.w < w.end && j >= 0; ++window.w) {
-          const Offset k = tap_on(windows_.w, dilation_w_, window.w, cell.w);
-          if (k < 0) continue;
-          add_chosen<V>(indices_.load(window), rule_.base(window) + rule_.mark(i, j, k),
-                        grad_output_.load(window), sums);
+  POOLKIT_DEVICE void store(const Axes<int32_t>& cell, const Sums& sums) const {
+    POOLKIT_UNROLL
+    for (int y = 0; y < kRows; ++y) {
+      if (cell.h + y >= in_.h) return;
+      if constexpr (kPlanar) {
+        typename Stored::Elements row;
+        for (int x = 0; x < kColumns; ++x) row[x] = to_element<T>(sums[y][x][0]);
+        grad_input_.store({cell.n, cell.c, cell.d, cell.h + y, cell.w}, row);
+      } else {
+        for (int x = 0; x < kColumns; ++x) {
+          if (cell.w + x >= in_.w) break;
+          grad_input_.store({cell.n, cell.c, cell.d, cell.h + y, cell.w + x},
+                            to_elements<T>(sums[y][x]));
         }
       }
     }
-    return sums;
   }
 
-  Windows windows_;
-  Divisor<Offset> dilation_d_, dilation_h_, dilation_w_;
-  IndexRule<Offset> rule_;
-  Offset threads_per_cell_;
-  Sweep<Offset> sweep_;
-  View<V> grad_output_;
-  IndexView<V> indices_;
-  View<V> grad_input_;
+  Axes<int32_t> in_, out_;
+  int32_t depth_, depth_pad_;
+  Divisor<int32_t> depth_stride_;
+  IndexRule<int32_t> rule_;
+  Sweep<int32_t, Cell::kLanes, kRows, kColumns> sweep_;
+  View<Cell> grad_output_;
+  IndexView<Cell> indices_;
+  View<Stored, /*kAlongRows=*/kPlanar> grad_input_;
 };
 
-template <class Visit>
-auto with_variant_for(const MaxPoolBackwardProblem& problem, const Visit& visit) {
-  const Windows& windows = problem.windows;
-  const bool fits = Layout::of(out_extents(windows), problem.grad_output).fits_32_bits() &&
-                    Layout::of(out_extents(windows), problem.indices).fits_32_bits() &&
-                    Layout::of(in_extents(windows), problem.grad_input).fits_32_bits() &&
-                    fits_32_bits(windows, problem.index_kind);
-  return with_variant(problem.dtype, windows.channels, fits, visit);
-}
+class Squares {
+ public:
+  static bool suits(const MaxPoolBackwardProblem& problem) {
+    const Windows& windows = problem.windows;
+    bool is_square = false;
+    with_axis_shape(windows.w, [&]<class Shape>(Shape) { is_square = Shape::matches(windows.h); });
+    const Layout grad_output = Layout::of(out_extents(windows), problem.grad_output);
+    const Layout indices = Layout::of(out_extents(windows), problem.indices);
+    const bool has_packs = grad_output.has_packs(kChannels) && indices.has_packs(kChannels) &&
+                           windows.channels % kChannels == 0;
+    return is_square && windows.d.dilation == 1 && widens_to_float32(problem.dtype) &&
+           (has_packs || !is_channels_last(problem)) && grad_output.fits_32_bits() &&
+           indices.fits_32_bits() &&
+           Layout::of(in_extents(windows), problem.grad_input).fits_32_bits() &&
+           fits_32_bits(windows, problem.index_kind);
+  }
+
+  Squares(const MaxPoolBackwardProblem& problem, int /*slots*/, Arena& /*arena*/)
+      : problem_(problem) {}
+
+  void run(const MaxPoolBackwardProblem::Data& data, const RunContext& context) const {
+    with_axis_shape(problem_.windows.w, [&]<class Shape>(Shape) {
+      with_float32_storage(problem_.dtype, [&]<class T>(T) {
+        // The planar form serves any strides, and so the addresses that turn out to be misaligned.
+        const GatherSquares<T, Shape, /*kPlanar=*/false> across_channels(problem_, data);
+        if (is_channels_last(problem_) && across_channels.can_run()) {
+          return launch(across_channels, context.stream);
+        }
+        launch(GatherSquares<T, Shape, /*kPlanar=*/true>(problem_, data), context.stream);
+      });
+    });
+  }
+
+ private:
+  static bool is_channels_last(const MaxPoolBackwardProblem& problem) {
+    return Layout::of(in_extents(problem.windows), problem.grad_input).is_channels_last();
+  }
+
+  const MaxPoolBackwardProblem& problem_;
+};
 
 }  // namespace
 
-const char* pass_name(const MaxPoolBackwardProblem& problem) {
-  return with_variant_for(problem, []<class V>(V) { return V::kName; });
-}
-
-void launch_pass(const MaxPoolBackwardProblem& problem, const MaxPoolBackwardProblem::Data& data,
-                 void* stream) {
-  with_variant_for(problem, [&]<class V>(V) { launch(GatherWindows<V>(problem, data), stream); });
+template <>
+KernelChoice<MaxPoolBackwardProblem> choose(const MaxPoolBackwardProblem& problem) {
+  if (!Squares::suits(problem)) return chosen_sums(problem);
+  return kernel_of<Squares, MaxPoolBackwardProblem>("cuda/squares");
 }
 
 }  // namespace poolkit::cuda

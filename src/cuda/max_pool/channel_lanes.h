@@ -13,25 +13,17 @@ class ChannelLanes {
  public:
   ChannelLanes(const MaxPoolProblem& problem, const MaxPoolProblem::Data& data)
       : windows_(problem.windows),
-        sweep_(in_packs(out_extents(windows_)), problem.x.c == 1),
+        sweep_(out_extents(windows_), problem.x.c == 1),
         x_(data.x, Layout::of(in_extents(windows_), problem.x)),
         results_(problem, data) {}
 
   Grid grid() const { return sweep_.grid(); }
 
   POOLKIT_DEVICE void operator()(int64_t block) const {
-    sweep_.run(block, [&](Axes<Offset> window) {
-      window.c *= V::kLanes;
-      results_.store(window, pool(window));
-    });
+    sweep_.run(block, [&](const Axes<Offset>& window) { results_.store(window, pool(window)); });
   }
 
  private:
-  static Extents in_packs(Extents extents) {
-    extents.c = ceil_div(extents.c, V::kLanes);
-    return extents;
-  }
-
   POOLKIT_DEVICE Maxima<V, kIndexed> pool(const Axes<Offset>& window) const {
     const Taps<Offset> d(windows_.d, window.d), h(windows_.h, window.h), w(windows_.w, window.w);
     Maxima<V, kIndexed> best(results_.first_mark(d, h, w));
@@ -52,7 +44,7 @@ class ChannelLanes {
   }
 
   Windows windows_;
-  Sweep<Offset> sweep_;
+  Sweep<Offset, V::kLanes> sweep_;
   View<V> x_;
   WindowResults<V, kIndexed, /*kAlongRows=*/false> results_;
 };

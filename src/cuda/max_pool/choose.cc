@@ -7,21 +7,21 @@
 #include "cuda/max_pool/passes.h"
 #include "cuda/tuning.h"
 #include "cuda/window/extents.h"
+#include "cuda/window/span_maxima.h"
 
 namespace poolkit::cuda {
 namespace {
 
-template <class Problem>
 class OnePass {
  public:
-  OnePass(const Problem& problem, int /*slots*/, Arena& /*arena*/) : problem_(problem) {}
+  OnePass(const MaxPoolProblem& problem, int /*slots*/, Arena& /*arena*/) : problem_(problem) {}
 
-  void run(const typename Problem::Data& data, const RunContext& context) const {
+  void run(const MaxPoolProblem::Data& data, const RunContext& context) const {
     launch_pass(problem_, data, context.stream);
   }
 
  private:
-  const Problem& problem_;
+  const MaxPoolProblem& problem_;
 };
 
 // The output of a pass, in the workspace and in the layout of the pass's input.
@@ -91,13 +91,18 @@ class FindThenGather {
         find_{problem.dtype, problem.windows, IndexKind::kWindow, tap_dtype_,
               problem.x,     taps_.strides,   taps_.strides},
         gather_{problem.dtype,       problem.windows, IndexKind::kWindow, tap_dtype_,
-                problem.grad_output, taps_.strides,   problem.grad_input} {}
+                problem.grad_output, taps_.strides,   problem.grad_input},
+        kernel_(*choose(gather_)) {
+    const size_t size = kernel_.workspace_size(gather_, 1);
+    workspace_ = {arena.take<std::byte>(static_cast<int64_t>(size)), size};
+  }
 
-  const char* name() const { return pass_name(gather_); }
+  const char* name() const { return kernel_.name; }
 
   void run(const MaxPoolGradProblem::Data& data, const RunContext& context) const {
     launch_pass(find_, {data.x, nullptr, taps_.data}, context.stream);
-    launch_pass(gather_, {data.grad_output, taps_.data, data.grad_input}, context.stream);
+    kernel_.run(gather_, {data.grad_output, taps_.data, data.grad_input},
+                {workspace_, {}, context.stream});
   }
 
  private:
@@ -105,6 +110,8 @@ class FindThenGather {
   Intermediate taps_;
   MaxPoolProblem find_;
   MaxPoolBackwardProblem gather_;
+  Kernel<MaxPoolBackwardProblem> kernel_;
+  std::span<std::byte> workspace_;
 };
 
 }  // namespace
@@ -112,12 +119,8 @@ class FindThenGather {
 template <>
 KernelChoice<MaxPoolProblem> choose(const MaxPoolProblem& problem) {
   if (TwoPasses::suits(problem)) return kernel_of<TwoPasses, MaxPoolProblem>("cuda/two_passes");
-  return kernel_of<OnePass<MaxPoolProblem>, MaxPoolProblem>(pass_name(problem));
-}
-
-template <>
-KernelChoice<MaxPoolBackwardProblem> choose(const MaxPoolBackwardProblem& problem) {
-  return kernel_of<OnePass<MaxPoolBackwardProblem>, MaxPoolBackwardProblem>(pass_name(problem));
+  if (wants_teams(problem)) return span_maxima(problem);
+  return kernel_of<OnePass, MaxPoolProblem>(pass_name(problem));
 }
 
 template <>

@@ -19,23 +19,13 @@ template <class Visit>
 bool with_row_shape(const MaxPoolProblem& problem, const Visit& visit) {
   const auto lanes = static_cast<int>(kPackBytes / size_of(problem.dtype));
   const Layout x = Layout::of(in_extents(problem.windows), problem.x);
-  if (!widens_to_float32(problem.dtype) || !x.has_packs(lanes, &Extents::w)) return false;
-  const auto accepts = [&]<class Shape>(Shape shape) {
-    if (!Shape::matches(problem.windows.w) || !fits_32_bits(problem)) return false;
-    visit(shape);
-    return true;
-  };
-  return accepts(RowShape<2, 2, 0>{}) || accepts(RowShape<3, 2, 0>{}) ||
-         accepts(RowShape<3, 2, 1>{}) || accepts(RowShape<3, 1, 1>{});
+  return widens_to_float32(problem.dtype) && x.has_packs(lanes, &Extents::w) &&
+         fits_32_bits(problem) && with_axis_shape(problem.windows.w, visit);
 }
 
 template <class Visit>
 auto with_channel_variant(const MaxPoolProblem& problem, const Visit& visit) {
-  if (problem.dtype == DType::kUInt8) return visit(General<uint8_t>{});
-  if (problem.dtype == DType::kInt8) return visit(General<int8_t>{});
-  if (problem.dtype == DType::kInt32) return visit(General<int32_t>{});
-  if (problem.dtype == DType::kInt64) return visit(General<int64_t>{});
-  return with_variant(problem.dtype, problem.windows.channels, fits_32_bits(problem), visit);
+  return with_any_variant(problem.dtype, problem.windows.channels, fits_32_bits(problem), visit);
 }
 
 }  // namespace

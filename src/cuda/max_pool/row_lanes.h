@@ -3,20 +3,11 @@
 #pragma once
 
 #include "cuda/device/variant.h"
+#include "cuda/max_pool/axis_shape.h"
 #include "cuda/max_pool/results.h"
 #include "cuda/window/sweep.h"
 
 namespace poolkit::cuda {
-
-template <int kKernelSize, int kStrideSize, int kPadSize>
-struct RowShape {
-  static constexpr int kKernel = kKernelSize, kStride = kStrideSize, kPad = kPadSize;
-
-  static bool matches(const WindowAxis& axis) {
-    return axis.kernel == kKernel && axis.stride == kStride && axis.pad == kPad &&
-           axis.dilation == 1;
-  }
-};
 
 template <class T, class Shape, bool kIndexed>
 class RowLanes {
@@ -28,25 +19,17 @@ class RowLanes {
  public:
   RowLanes(const MaxPoolProblem& problem, const MaxPoolProblem::Data& data)
       : windows_(problem.windows),
-        sweep_(in_packs(out_extents(windows_)), /*channels_last=*/false),
+        sweep_(out_extents(windows_), /*channels_last=*/false),
         x_(data.x, Layout::of(in_extents(windows_), problem.x)),
         results_(problem, data) {}
 
   Grid grid() const { return sweep_.grid(); }
 
   POOLKIT_DEVICE void operator()(int64_t block) const {
-    sweep_.run(block, [&](Axes<int32_t> window) {
-      window.w *= Out::kLanes;
-      results_.store(window, pool(window));
-    });
+    sweep_.run(block, [&](const Axes<int32_t>& window) { results_.store(window, pool(window)); });
   }
 
  private:
-  static Extents in_packs(Extents extents) {
-    extents.w = ceil_div(extents.w, Out::kLanes);
-    return extents;
-  }
-
   POOLKIT_DEVICE Maxima<Out, kIndexed> pool(const Axes<int32_t>& window) const {
     const Taps<int32_t> d(windows_.d, window.d), h(windows_.h, window.h);
     Maxima<Out, kIndexed> best(-1);
@@ -89,7 +72,7 @@ class RowLanes {
   }
 
   Windows windows_;
-  Sweep<int32_t> sweep_;
+  Sweep<int32_t, 1, 1, Out::kLanes> sweep_;
   View<In, /*kAlongRows=*/true> x_;
   WindowResults<Out, kIndexed, /*kAlongRows=*/true> results_;
 };

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cuda/device/layout.h"
-#include "geometry/window.h"
+#include "geometry/spans.h"
 
 namespace poolkit::cuda {
 
@@ -12,6 +12,18 @@ inline Extents in_extents(const Windows& windows) {
 
 inline Extents out_extents(const Windows& windows) {
   return {windows.batch, windows.channels, windows.d.out, windows.h.out, windows.w.out};
+}
+
+inline Extents extents_of(int64_t batch, int64_t channels, Point plane) {
+  return {batch, channels, plane.d, plane.h, plane.w};
+}
+
+inline Extents in_extents(const Spans& spans) {
+  return extents_of(spans.batch, spans.channels, spans.cells());
+}
+
+inline Extents out_extents(const Spans& spans) {
+  return extents_of(spans.batch, spans.channels, spans.results());
 }
 
 }  // namespace poolkit::cuda

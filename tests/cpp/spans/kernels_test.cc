@@ -8,7 +8,7 @@
 
 #include "support/calls.h"
 #include "support/harness.h"
-#include "support/random.h"
+#include "support/random_spans.h"
 
 namespace poolkit::test {
 namespace {
@@ -17,55 +17,6 @@ class SpanKernels : public testing::Test {
  protected:
   void SetUp() override {
     if (simd_targets().size() == 1) GTEST_SKIP() << "There is no SIMD target.";
-  }
-
-  // About `elements` of them, or fewer.
-  Dims random_shape(int rank, int64_t elements) {
-    std::vector<int64_t> shape(rank + 2);
-    shape[0] = random_.integer(1, 2);
-    shape[1] = random_.chance(0.4) ? random_.integer(1, 5) : random_.size_near_vector(128);
-    int64_t room = std::max<int64_t>(elements / (shape[0] * shape[1]), 1);
-    for (int axis = rank + 1; axis >= 2; --axis) {
-      const int64_t size =
-          random_.chance(0.5) ? random_.size_near_vector() : random_.integer(1, 40);
-      shape[axis] = axis == 2 && elements > 10'000 ? room : std::min(size, room);
-      room /= shape[axis];
-    }
-    return Dims(shape);
-  }
-
-  AvgPoolOptions random_windows(const Dims& shape, int64_t longest) {
-    std::vector<int64_t> kernel, stride, dilation, before, after;
-    for (int axis = 2; axis < shape.size(); ++axis) {
-      kernel.push_back(random_.integer(longest > 9 ? longest / 2 : 1, longest));
-      stride.push_back(random_.pick<int64_t>({1, 1, 1, 2, 2, 3, 6, kernel.back()}));
-      dilation.push_back(random_.pick({1, 1, 1, 1, 2, 3, 4}));
-      const int64_t span = (kernel.back() - 1) * dilation.back() + 1;
-      before.push_back(
-          random_.pick<int64_t>({0, 0, span / 2, span / 2, random_.integer(0, span + 1)}));
-      after.push_back(std::max(random_.pick<int64_t>({before.back(), 0, 2}),
-                               span - shape[axis] - before.back()));
-    }
-    return {.kernel_size = Dims(kernel),
-            .stride = Dims(stride),
-            .pad_before = Dims(before),
-            .pad_after = Dims(after),
-            .dilation = Dims(dilation),
-            .ceil_mode = random_.chance(0.3),
-            .count_include_pad = random_.chance(0.5),
-            .divisor_override =
-                random_.chance(0.15) ? std::optional(random_.pick({-3, 1, 7})) : std::nullopt};
-  }
-
-  AdaptivePoolOptions random_bins(const Dims& shape) {
-    std::vector<int64_t> sizes;
-    const bool is_global = random_.chance(0.2);
-    for (int axis = 2; axis < shape.size(); ++axis) {
-      const int64_t in = shape[axis];
-      sizes.push_back(
-          is_global ? 1 : random_.pick<int64_t>({1, 2, 3, 7, kKeepAxis, in / 2 + 1, in + in / 3}));
-    }
-    return {Dims(sizes)};
   }
 
   void choose_storage() {
@@ -128,7 +79,7 @@ class SpanKernels : public testing::Test {
     for (int i = 0; i < count && !HasFailure(); ++i) {
       SCOPED_TRACE(i);
       choose_storage();
-      body(random_shape(random_.pick({1, 2, 2, 2, 3}), elements));
+      body(random_planes(random_, random_.pick({1, 2, 2, 2, 3}), elements));
     }
   }
 
@@ -140,7 +91,7 @@ class SpanKernels : public testing::Test {
 
 TEST_F(SpanKernels, SmallWindows) {
   for_each_shape(500, 3000, [&](const Dims& shape) {
-    check_windows(shape, random_windows(shape, random_.pick({2, 3, 3, 6})));
+    check_windows(shape, random_windows(random_, shape, random_.pick({2, 3, 3, 6})));
   });
   EXPECT_GT(served_["row_lanes"], 100);
   EXPECT_GT(served_["channel_lanes"], 100);
@@ -166,7 +117,7 @@ TEST_F(SpanKernels, SquareWindowsOnRowsOfEveryWidth) {
 TEST_F(SpanKernels, LargeWindows) {
   for_each_shape(90, 4000, [&](const Dims& shape) {
     const int rank = shape.size() - 2;
-    check_windows(shape, random_windows(shape, rank == 1 ? 600 : rank == 2 ? 40 : 12));
+    check_windows(shape, random_windows(random_, shape, rank == 1 ? 600 : rank == 2 ? 40 : 12));
   });
   EXPECT_GT(served_["pairwise"], 50);
 }
@@ -192,7 +143,8 @@ TEST_F(SpanKernels, WindowsOverWholeFrames) {
 }
 
 TEST_F(SpanKernels, Bins) {
-  for_each_shape(300, 5000, [&](const Dims& shape) { check_bins(shape, random_bins(shape)); });
+  for_each_shape(300, 5000,
+                 [&](const Dims& shape) { check_bins(shape, random_bins(random_, shape)); });
   for (const char* name : {"global", "pairwise", "channel_lanes", "scatter", "widened_scatter"})
     EXPECT_GT(served_[name], 10) << name;
 }
@@ -212,8 +164,9 @@ TEST_F(SpanKernels, WholePlanesOfEveryHeightAndVeryLongRows) {
 
 TEST_F(SpanKernels, ManyTilesAndThreads) {
   for_each_shape(12, 120'000, [&](const Dims& shape) {
-    check_windows(shape, random_windows(shape, random_.pick({3, 3, shape.size() == 4 ? 24 : 8})));
-    check_bins(shape, random_bins(shape));
+    check_windows(shape,
+                  random_windows(random_, shape, random_.pick({3, 3, shape.size() == 4 ? 24 : 8})));
+    check_bins(shape, random_bins(random_, shape));
   });
 }
 

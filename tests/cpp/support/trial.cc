@@ -37,7 +37,7 @@ testing::AssertionResult within_rounding(const TestTensor& actual, const TestTen
   const double subnormal = dtype == kFloat16 ? 0x1p-25 : 0;
   const auto got = actual.values(), wanted = sums.values(), sizes = magnitudes.values();
   for (size_t i = 0; i < got.size(); ++i) {
-    const double bound = of_terms * sizes[i] + of_sum * std::abs(wanted[i]) + subnormal;
+    const double bound = of_terms * std::abs(sizes[i]) + of_sum * std::abs(wanted[i]) + subnormal;
     if (std::isfinite(wanted[i]) ? std::abs(got[i] - wanted[i]) <= bound : !std::isfinite(got[i])) {
       continue;
     }

@@ -74,7 +74,7 @@ void record_shared(History& history, Access access) {
 
 void check_access(uintptr_t address, size_t alignment, Access access) {
   if (address % alignment != 0) fault("an access is misaligned");
-  if (access == Access::kWrite && block.thread == kEveryThread) fault("a write is outside a phase");
+  if (access != Access::kRead && block.thread == kEveryThread) fault("a write is outside a phase");
 }
 
 }  // namespace

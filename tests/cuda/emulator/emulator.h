@@ -2,7 +2,8 @@
 //
 // - in shared memory, an access that is out of bounds, misaligned, uninitialised, or in a race
 //   (two threads between the same barriers, one of them writing), whatever order threads ran in;
-// - in global memory the same, where a race is any byte that a launch writes and accesses again;
+// - in global memory the same, where a race is any byte that a launch writes and accesses again,
+//   unless every access is an atomic maximum;
 // - a vote that part of a warp misses, a launch beyond CUDA's limits, or one on another stream.
 #pragma once
 
@@ -52,7 +53,7 @@ class Callback {
 
 // For platform.h.
 
-enum class Access { kRead, kWrite };
+enum class Access { kRead, kWrite, kRaise };
 
 void run_blocks(int64_t blocks, int shared_bytes, void* stream, Callback<int64_t> body);
 void run_threads(Callback<int> body);

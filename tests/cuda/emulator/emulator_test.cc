@@ -104,6 +104,21 @@ TEST(Emulator, CatchesMisuseOfGlobalMemory) {
                [&](int64_t) { phase([&](int thread) { write_global(slots + thread, 0); }); });
 }
 
+TEST(Emulator, LetsThreadsShareAnAddressOnlyToRaiseIt) {
+  const auto memory = emulator::allocate(sizeof(int));
+  auto* const slot = reinterpret_cast<int*>(memory.get());
+  const auto raise = [&](int64_t) { phase([&](int thread) { raise_global(slot, thread); }); };
+  expect_fault("uninitialised global", raise);
+  const int none = -1;
+  emulator::upload(slot, &none, sizeof(int));
+  EXPECT_EQ(fault_of(raise, Order::kShuffled), "");
+  EXPECT_EQ(*slot, kThreads - 1);
+  expect_fault("race in global", [&](int64_t block) {
+    raise(block);
+    read_global(slot);
+  });
+}
+
 TEST(Divisor, DividesExactlyUpToTheLargestOffset) {
   for (const int32_t value : {1, 2, 3, 7, 56, 641, 65535, 65536, 65537, (1 << 30) + 1, INT32_MAX}) {
     const int32_t multiple = INT32_MAX / value * value;

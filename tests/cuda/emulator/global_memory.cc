@@ -14,6 +14,7 @@ namespace {
 struct History {
   uint32_t written = 0;
   uint32_t read = 0;
+  uint32_t raised = 0;
 };
 
 // Histories are kept by the page, since a test of 64-bit offsets touches little of its gigabytes.
@@ -79,12 +80,16 @@ void begin_launch() { ++launch; }
 
 void record_global(const void* address, size_t size, Access access) {
   for_each_history(address, size, [access](History& history) {
-    if (history.written == launch || (access == Access::kWrite && history.read == launch)) {
+    if (history.written == launch || (access != Access::kRead && history.read == launch) ||
+        (access != Access::kRaise && history.raised == launch)) {
       fault("a race in global memory");
     }
-    if (access == Access::kRead && history.written == 0)
-      fault("uninitialised global memory is read");
-    (access == Access::kRead ? history.read : history.written) = launch;
+    if (access == Access::kWrite) {
+      history.written = launch;
+      return;
+    }
+    if (history.written == 0) fault("uninitialised global memory is read");
+    (access == Access::kRead ? history.read : history.raised) = launch;
   });
 }
 

@@ -14,6 +14,7 @@
 #define POOLKIT_DEVICE inline
 #define POOLKIT_NO_UNROLL
 #define POOLKIT_UNROLL_TWICE
+#define POOLKIT_UNROLL
 
 namespace poolkit::cuda {
 
@@ -44,6 +45,12 @@ void write_global(T* address, const T& value) {
   *address = value;
 }
 
+template <class Int>
+void raise_global(Int* address, Int value) {
+  emulator::check_global(address, sizeof(Int), alignof(Int), emulator::Access::kRaise);
+  if (value > *address) *address = value;
+}
+
 template <class T>
 T read_shared(int byte) {
   return *static_cast<T*>(emulator::shared(byte, sizeof(T), alignof(T), emulator::Access::kRead));
@@ -72,6 +79,9 @@ template <class Real>
 Real larger(Real best, Real value) {
   return replaces(value, best) ? value : best;
 }
+
+/// So little that small problems are cut as large ones would be.
+inline constexpr int64_t kCachedBytes = 1024;
 
 inline int64_t most_blocks_per_launch() { return emulator::schedule().most_blocks; }
 
