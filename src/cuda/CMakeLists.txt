@@ -14,8 +14,13 @@ set(options
   --expt-relaxed-constexpr
   # The order and rounding of floating-point operations is part of each operator's definition.
   --fmad=false --prec-div=true --ftz=false
-  # Local memory means a spill, or an array that was meant to live in registers.
-  -Xptxas=--warn-on-spills,--warn-on-local-memory-usage)
+  -Xptxas=--warn-on-spills)
+# Other local memory means an array that was meant to live in registers. Only CUDA's own sine and
+# cosine keep one there, for huge angles.
+list(FILTER cuda_sources INCLUDE REGEX "\\.cu$")
+list(FILTER cuda_sources EXCLUDE REGEX "/roi_align_rotated/")
+set_source_files_properties(${cuda_sources} PROPERTIES
+  COMPILE_OPTIONS -Xptxas=--warn-on-local-memory-usage)
 if(POOLKIT_WERROR)
   list(APPEND options --Werror=all-warnings -Xptxas=--warning-as-error)
 endif()

@@ -33,6 +33,13 @@ inline constexpr int kLeastGradientSide = 8;
 inline constexpr int kMostGradientSide = 32;
 inline constexpr int kGradientTilePacks = 4 * kThreads;
 
+/// A tile that many patches touch is split between blocks. There are at most so many such blocks,
+/// each with a tile in the workspace, and a part has no fewer patches than it is worth a block for.
+inline constexpr int64_t kMostParts = 2 * kFullGrid;
+inline constexpr int64_t kLeastPatchesPerPart = 8;
+/// Splitting takes three more launches, which fewer patches than this do not repay.
+inline constexpr int64_t kLeastPatchesToSplit = 32;
+
 /// A planar map is copied to channels-last if each cell will be read about this often: a scattered
 /// read costs about a quarter of what copying a cell does.
 inline constexpr int64_t kReadsWorthCopy = 4;

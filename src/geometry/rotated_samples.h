@@ -52,8 +52,15 @@ struct RotatedSamples {
   }
 
   // No sample outside these is on the map, so a huge box costs no more than the map under it.
-  POOLKIT_HD Interval<Real> v_reach() const { return shadow_of_map(cosine, sine); }
-  POOLKIT_HD Interval<Real> u_reach() const { return shadow_of_map(-sine, cosine); }
+  POOLKIT_HD Interval<Real> v_reach() const { return v_reach(rows.reach(), columns.reach()); }
+  POOLKIT_HD Interval<Real> u_reach() const { return u_reach(rows.reach(), columns.reach()); }
+  // The same for any rectangle of positions on the map.
+  POOLKIT_HD Interval<Real> v_reach(Interval<Real> ys, Interval<Real> xs) const {
+    return shadow(ys, xs, cosine, sine);
+  }
+  POOLKIT_HD Interval<Real> u_reach(Interval<Real> ys, Interval<Real> xs) const {
+    return shadow(ys, xs, -sine, cosine);
+  }
 
   /// The samples of a bin, in its row at `at_v`, that lie on the map.
   POOLKIT_HD Range on_map(Real at_v, int64_t bin_x) const {
@@ -106,13 +113,15 @@ struct RotatedSamples {
     return factor < 0 ? Interval<Real>{ends.most, ends.least} : ends;
   }
 
-  /// The map, projected on the line through the centre that has this direction.
-  POOLKIT_HD Interval<Real> shadow_of_map(Real along_y, Real along_x) const {
-    const Real half_height = static_cast<Real>(rows.length + 1) / 2;
-    const Real half_width = static_cast<Real>(columns.length + 1) / 2;
-    const Real middle = (half_height - 1 - cy) * along_y + (half_width - 1 - cx) * along_x;
+  /// A rectangle, projected on the line through the centre that has this direction.
+  POOLKIT_HD Interval<Real> shadow(Interval<Real> ys, Interval<Real> xs, Real along_y,
+                                   Real along_x) const {
+    const Real half_height = (ys.most - ys.least) / 2;
+    const Real half_width = (xs.most - xs.least) / 2;
+    const Real middle =
+        (ys.least + half_height - cy) * along_y + (xs.least + half_width - cx) * along_x;
     // Several times what rounding can move a position, here and in y() and x().
-    const Real slack = (std::abs(cy) + std::abs(cx) + half_height + half_width) * Real{0x1p-18};
+    const Real slack = (std::abs(cy) + std::abs(cx) + ys.most + xs.most) * Real{0x1p-18};
     const Real radius = half_height * std::abs(along_y) + half_width * std::abs(along_x) + slack;
     return {middle - radius, middle + radius};
   }

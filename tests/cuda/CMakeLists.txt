@@ -1,6 +1,7 @@
 # The same tests make two programs: one for a GPU, and one in which the host emulates it.
 add_library(gpu_tests OBJECT EXCLUDE_FROM_ALL
-  on_gpu.cc roi_problem.cc max_pool_test.cc spans_test.cc roi_align_test.cc roi_pool_test.cc)
+  on_gpu.cc roi_problem.cc max_pool_test.cc spans_test.cc roi_align_test.cc
+  rotated_and_3d_test.cc roi_pool_test.cc)
 poolkit_test_options(gpu_tests)
 target_link_libraries(gpu_tests PUBLIC poolkit_test_support)
 set(src ${PROJECT_SOURCE_DIR}/src)

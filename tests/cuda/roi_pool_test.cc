@@ -37,8 +37,12 @@ class CudaRoiPool : public testing::Test {
     const TensorDesc result = problem.desc(problem.shape);
     Trial given =
         roi_pool_backward_trial(options(problem), gradient, gpu_boxes(problem), indices, result);
-    // A box that is cut into several columns of patches is summed in another order.
-    if (problem.output_size.width > cuda::tuning::kPatchColumns) given.reordering = kReordering;
+    // A box that is cut into several columns of patches is summed in another order, as is a tile
+    // that is split.
+    if (problem.output_size.width > cuda::tuning::kPatchColumns ||
+        problem.box_count() >= cuda::tuning::kLeastPatchesToSplit) {
+      given.reordering = kReordering;
+    }
     check_as(roi_pool_backward_trial(options(problem), gradient, problem.box_tensor(),
                                      legal_indices, result),
              given, on_gpu(problem.place));
@@ -83,6 +87,34 @@ TEST_F(CudaRoiPool, TheLargestPatchesFitSharedMemory) {
     RoiProblem problem{.dtype = dtype, .shape = {1, 65, 9, 9}, .output_size = {16, 16}};
     problem.scatter_boxes(random_, 1);
     check(problem);
+  }
+}
+
+// Added one at a time, each 1 would be lost beside 2^24. Only those of the first part are.
+TEST_F(CudaRoiPool, ATileUnderManyBoxesIsSummedInParts) {
+  constexpr int kBoxes = 8 * cuda::tuning::kLeastPatchesPerPart;
+  std::vector<double> gradients(kBoxes, 1);
+  gradients[0] = 0x1p24;
+  const Dims pooled{kBoxes, 1, 1, 1};
+  on_gpu()(roi_pool_backward_trial({{1, 1}, {1, 1}}, {DType::kFloat32, pooled, gradients},
+                                   filled({kBoxes, 5}, 0), filled(pooled, 0, DType::kInt32),
+                                   describe(DType::kFloat32, {1, 1, 1, 2})),
+           [](std::string_view /*kernel*/, const Tensors& results) {
+             EXPECT_EQ(results[0].values(), (std::vector{0x1p24 + kBoxes * 7 / 8, 0.0}));
+           });
+}
+
+TEST_F(CudaRoiPool, GradientsOfManyBoxesOnTilesOfEveryShape) {
+  for (const Dims& shape :
+       {Dims{1, 131, 9, 9}, Dims{1, 36, 9, 17}, Dims{1, 3, 40, 20}, Dims{1, 1, 33, 40}}) {
+    RoiProblem problem{.shape = shape, .output_size = {2, 5}};
+    problem.scatter_boxes(random_, shape[1] > 4 ? 100 : 1100);
+    const Descs results{problem.desc(problem.pooled_shape()),
+                        describe(DType::kInt32, problem.pooled_shape())};
+    const TestTensor indices = reference_results(roi_pool_trial({problem.output_size, {1, 1}},
+                                                                random_.tensor(problem.desc(shape)),
+                                                                problem.box_tensor(), results))[1];
+    check_backward(problem, indices, indices);
   }
 }
 

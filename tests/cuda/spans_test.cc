@@ -108,7 +108,7 @@ TEST_F(CudaSpans, SmallWindows) {
 }
 
 TEST_F(CudaSpans, LargeWindows) {
-  for_each_shape(50, 800, [&](const Dims& shape) {
+  for_each_shape(70, 800, [&](const Dims& shape) {
     const int rank = shape.size() - 2;
     check_windows(shape, random_windows(random_, shape, rank == 1 ? 400 : rank == 2 ? 30 : 9));
   });

@@ -17,6 +17,7 @@ class IndexView : public PackedTensor<V::kLanes, typename V::Offset, kAlongRows>
  public:
   using Element = Offset;
 
+  IndexView() = default;
   IndexView(const void* data, const Layout& layout,
             DType dtype = V::kIsGeneral ? DType::kInt64 : DType::kInt32)
       : Base(data, layout, size_of(dtype)), dtype_(dtype) {}
@@ -67,7 +68,7 @@ class IndexView : public PackedTensor<V::kLanes, typename V::Offset, kAlongRows>
     }
   }
 
-  DType dtype_;
+  DType dtype_ = DType::kInt32;
 };
 
 /// Adds to `sums` the gradient of each lane whose saved index is `own`.

@@ -14,11 +14,16 @@ template <class T>
 class Shared {
  public:
   Shared() = default;
-  Shared(int first_byte, int size) : first_byte_(first_byte), size_(size) {}
+  POOLKIT_HD Shared(int first_byte, int size) : first_byte_(first_byte), size_(size) {}
 
   POOLKIT_HD int size() const { return size_; }
   POOLKIT_DEVICE T get(int i) const { return read_shared<T>(byte_of(i)); }
   POOLKIT_DEVICE void set(int i, const T& value) const { write_shared(byte_of(i), value); }
+  /// The same memory as an array of the parts of its elements.
+  template <class Part>
+  POOLKIT_DEVICE Shared<Part> as() const {
+    return {first_byte_, size_ * static_cast<int>(sizeof(T) / sizeof(Part))};
+  }
   /// Sets bit `thread` of an array of uint32_t. Every thread must call it.
   POOLKIT_DEVICE void vote(int thread, bool flag) const {
     vote_shared(byte_of(thread / kWarp), flag);

@@ -9,13 +9,15 @@ namespace poolkit::cuda {
 
 inline Layout map_layout(const Regions& regions, int level) {
   const FeatureMap& map = regions.maps[level];
-  return Layout::of({regions.batch, regions.channels, 1, map.height, map.width}, map.strides);
+  return Layout::of({regions.batch, regions.channels, regions.depth, map.height, map.width},
+                    map.strides);
 }
 
 /// Of the result, its gradient or its indices.
 inline Layout pooled_layout(const Regions& regions, const Strides& strides) {
-  return Layout::of({regions.box_count, regions.channels, 1, regions.bins_y, regions.bins_x},
-                    strides);
+  return Layout::of(
+      {regions.box_count, regions.channels, regions.bins_z, regions.bins_y, regions.bins_x},
+      strides);
 }
 
 template <class Visit>

@@ -21,32 +21,32 @@ class CopyToPacks {
   CopyToPacks(const Tensor& from, const Layout& layout, const Tensor& to) : from_(from), to_(to) {
     const Extents& extents = layout.extents;
     const auto columns = static_cast<int>(std::min<int64_t>(extents.w, tuning::kCopyColumns));
+    const TileShape flat{even_share(extents.h, tuning::kCopyCells / columns), columns};
     const TileShape shape =
-        TileShape{even_share(extents.h, tuning::kCopyCells / columns), columns}.deepened<V>(
-            extents, shared_.room_for<Values>());
-    tile_ = shared_.take<Values>(shape.slots());
-    tiling_ = {extents, shape};
-    reading_ = {extents, shape, layout.is_channels_last()};
-    writing_ = {extents, shape, /*channels_last=*/true};
+        flat.deepened<V>(extents.c, flat.count_over(extents), shared_.room_for<Values>());
+    slots_ = shared_.take<Values>(shape.slots());
+    tiling_ = {extents, shape, V::kLanes};
+    reading_ = {shape, layout.is_channels_last()};
+    writing_ = {shape, /*channels_last=*/true};
   }
 
   Grid grid() const { return {tiling_.blocks(), shared_.size()}; }
 
   POOLKIT_DEVICE void operator()(int64_t block) const {
-    const auto origin = tiling_.origin(block);
+    const auto tile = tiling_.tile(block);
     phase([&](int thread) {
-      reading_(origin, thread, [&](const auto& at, int slot) { tile_.set(slot, from_.load(at)); });
+      reading_(tile, thread, [&](Spot spot) { slots_.set(spot.slot, from_.load(spot.in(tile))); });
     });
     last_phase([&](int thread) {
-      writing_(origin, thread, [&](const auto& at, int slot) { to_.store(at, tile_.get(slot)); });
+      writing_(tile, thread, [&](Spot spot) { to_.store(spot.in(tile), slots_.get(spot.slot)); });
     });
   }
 
  private:
   Tensor from_, to_;
   SharedArena shared_;
-  Shared<Values> tile_;
-  Tiling<V> tiling_;
+  Shared<Values> slots_;
+  Tiling<typename V::Offset> tiling_;
   TileWalk<V> reading_, writing_;
 };
 
@@ -66,17 +66,16 @@ class PackedInput {
   bool is_channels_last() const { return is_copied_ || layout_.is_channels_last(); }
 
   /// Enqueues the copy, if there is one, and gives the tensor to read. Indices also need a dtype.
-  template <class... IndexType>
-  Tensor prepare(void* stream, const void* data, IndexType... dtype) const {
-    const Tensor given(data, layout_, dtype...);
+  template <class As = Tensor, class... IndexType>
+  As prepare(void* stream, const void* data, IndexType... dtype) const {
     if constexpr (!V::kIsGeneral) {
       if (is_copied_) {
-        const Tensor copy(copy_, copy_layout_);
-        launch(CopyToPacks<V, Tensor>(given, layout_, copy), stream);
-        return copy;
+        launch(CopyToPacks<V, Tensor>({data, layout_, dtype...}, layout_, {copy_, copy_layout_}),
+               stream);
+        return {copy_, copy_layout_};
       }
     }
-    return given;
+    return {data, layout_, dtype...};
   }
 
  private:

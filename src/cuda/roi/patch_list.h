@@ -7,13 +7,13 @@
 
 namespace poolkit::cuda {
 
-template <class Bins, class Offset>
+template <class Offset>
 class PatchList {
   static constexpr int kRound = tuning::kThreads;
   static constexpr int kWarps = kRound / kWarp;
 
  public:
-  PatchList(const Patches<Bins>& patches, SharedArena& shared)
+  PatchList(const Areas& patches, SharedArena& shared)
       : patches_(patches),
         votes_(shared.take<uint32_t>(kWarps)),
         list_(shared.take<Offset>(2 * kRound)) {}
@@ -25,25 +25,18 @@ class PatchList {
     for (Offset next = 0; next < count;) {
       int length = 0;
       for (; next < count && length + kRound <= list_.size(); next += kRound) {
-        // Boxes usually come sorted by image, and then most rounds are skipped here.
-        const ImageBounds bounds = read_global(patches_.bounds + next / kRound);
-        if (tile.image < bounds.least || tile.image > bounds.most) continue;
+        // This skips most rounds if boxes come sorted by image, or have many patches each.
+        if (!read_global(patches_.hulls + next / kRound).touches(tile)) continue;
         length += append(tile, next, length);
       }
       use(length);
     }
   }
 
-  POOLKIT_DEVICE const Patch<Bins>* operator[](int i) const {
-    return patches_.records + list_.get(i);
-  }
+  /// The number of a listed patch.
+  POOLKIT_DEVICE Offset operator[](int i) const { return list_.get(i); }
 
  private:
-  POOLKIT_DEVICE static bool touches(const Area& a, const Area& b) {
-    return a.level == b.level && a.image == b.image && a.rows.overlaps(b.rows) &&
-           a.columns.overlaps(b.columns);
-  }
-
   POOLKIT_DEVICE int votes_of_first(int warps) const {
     int count = 0;
     for (int warp = 0; warp < warps; ++warp) count += count_bits(votes_.get(warp));
@@ -54,8 +47,8 @@ class PatchList {
   POOLKIT_DEVICE int append(const Area& tile, Offset first, int length) const {
     phase([&](int thread) {
       const Offset patch = first + thread;
-      votes_.vote(thread, patch < patches_.count &&
-                              touches(read_global(&patches_.records[patch].area), tile));
+      votes_.vote(thread,
+                  patch < patches_.count && read_global(patches_.areas + patch).touches(tile));
     });
     // Read before the next barrier, after which a quick warp may vote again.
     const int added = votes_of_first(kWarps);
@@ -69,7 +62,7 @@ class PatchList {
     return added;
   }
 
-  Patches<Bins> patches_;
+  Areas patches_;
   Shared<uint32_t> votes_;
   Shared<Offset> list_;
 };

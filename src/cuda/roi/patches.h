@@ -27,110 +27,153 @@ struct alignas(8) Span {
   POOLKIT_DEVICE int32_t size() const { return end - begin; }
   POOLKIT_DEVICE bool empty() const { return begin == end; }
   POOLKIT_DEVICE bool overlaps(Span other) const { return begin < other.end && other.begin < end; }
+  POOLKIT_DEVICE bool contains(int32_t i) const { return i >= begin && i < end; }
+  POOLKIT_DEVICE Range range() const { return {begin, end}; }
+  /// Empty or inverted if they do not overlap.
+  POOLKIT_DEVICE Span within(Span other) const {
+    return {std::max(begin, other.begin), std::min(end, other.end)};
+  }
   /// Extended to hold a later number.
   POOLKIT_DEVICE Span through(int32_t last) const { return {empty() ? last : begin, last + 1}; }
 };
 
 /// The cells that a patch touches. It is one 32-byte sector, since backward blocks scan many.
 struct alignas(32) Area {
+  Span slices, rows, columns;
+  int64_t map;  ///< One number for the image and the level; -1 for a bad box.
+
+  POOLKIT_DEVICE static int64_t map_of(int64_t image, int level) {
+    return image * kMaxPyramidLevels + level;
+  }
+  POOLKIT_DEVICE bool empty() const { return slices.empty() || rows.empty() || columns.empty(); }
+  POOLKIT_DEVICE bool touches(const Area& other) const {
+    return map == other.map && slices.overlaps(other.slices) && rows.overlaps(other.rows) &&
+           columns.overlaps(other.columns);
+  }
+};
+
+/// What holds the areas of tuning::kThreads consecutive patches.
+struct alignas(16) Hull {
+  Span rows{INT32_MAX, 0}, columns{INT32_MAX, 0};
+  int64_t least_map = INT64_MAX, most_map = -1;
+
+  POOLKIT_DEVICE static Hull of(const Area& area) {
+    return area.empty() ? Hull{} : Hull{area.rows, area.columns, area.map, area.map};
+  }
+  POOLKIT_DEVICE Hull with(const Hull& other) const {
+    const auto both = [](Span a, Span b) {
+      return Span{std::min(a.begin, b.begin), std::max(a.end, b.end)};
+    };
+    return {both(rows, other.rows), both(columns, other.columns),
+            std::min(least_map, other.least_map), std::max(most_map, other.most_map)};
+  }
+  POOLKIT_DEVICE bool touches(const Area& area) const {
+    return area.map >= least_map && area.map <= most_map && rows.overlaps(area.rows) &&
+           columns.overlaps(area.columns);
+  }
+};
+
+/// Some bins of one slice of a box.
+struct BinSpans {
   Span rows, columns;
-  int64_t image;
-  int32_t level;  ///< -1 for a bad box.
+  int32_t slice;
 };
 
-/// `Bins` is BoxSamples or BoxBins.
+/// `Bins` is the geometry of the whole box.
 template <class Bins>
-struct Patch {
-  Area area;
+struct alignas(16) Patch {
   Bins bins;
-  int64_t box;
-  Span rows, columns;  ///< Of the box's bins.
-
-  POOLKIT_DEVICE bool is_bad() const { return area.level < 0; }
+  BinSpans own;
+  int32_t level;  ///< -1 for a bad box.
+  int64_t box, image;
 };
 
-/// The least and the greatest image among tuning::kThreads consecutive patches.
-struct alignas(16) ImageBounds {
-  int64_t least, most;
+/// The areas of all patches, for a gradient.
+struct Areas {
+  int64_t count;
+  Area* areas;
+  Hull* hulls;
 };
 
 /// The patches of all boxes, in the workspace, in the order in which Tiling numbers them.
 template <class Bins>
-struct Patches {
-  Patches(const Regions& regions, int most_rows, bool with_bounds, Arena& arena)
-      : shape{even_share(regions.bins_y, most_rows),
-              even_share(regions.bins_x, tuning::kPatchColumns)},
-        count(shape.count_over(pooled_layout(regions, {}).extents)),
-        records(arena.take<Patch<Bins>>(count)),
-        bounds(with_bounds ? arena.take<ImageBounds>(ceil_div(count, tuning::kThreads)) : nullptr) {
+struct Patches : Areas {
+  Patches(const Regions& regions, TileShape most, bool with_areas, Arena& arena)
+      : Areas{},
+        shape{even_share(regions.bins_y, most.rows), even_share(regions.bins_x, most.columns)} {
+    count = shape.count_over(pooled_layout(regions, {}).extents);
+    records = arena.take<Patch<Bins>>(count);
+    if (!with_areas) return;
+    areas = arena.take<Area>(count);
+    hulls = arena.take<Hull>(ceil_div(count, tuning::kThreads));
   }
 
   TileShape shape;
-  int64_t count;
   Patch<Bins>* records;
-  ImageBounds* bounds;
 };
 
-/// `Binning` has the types Real and Bins, and makes Bins from a Regions and a Box.
+/// `Binning` has the type Bins, and `regions`, box(data, k), bins(box) and area(bins, spans).
 template <class Binning>
 class PlacePatches {
-  using Real = typename Binning::Real;
   using Bins = typename Binning::Bins;
+  static constexpr int kFanIn = 16;
+  static_assert(kFanIn * kFanIn == tuning::kThreads, "Hulls are joined in two steps.");
 
  public:
-  PlacePatches(const Regions& regions, Binning binning, BoxData boxes, const Patches<Bins>& patches)
-      : regions_(regions),
-        binning_(binning),
+  PlacePatches(const Binning& binning, BoxData boxes, const Patches<Bins>& patches)
+      : binning_(binning),
         boxes_(boxes),
         patches_(patches),
-        tiling_({regions.box_count, 1, 1, regions.bins_y, regions.bins_x}, patches.shape),
-        images_(shared_.take<int64_t>(tuning::kThreads)) {}
+        tiling_(pooled_layout(binning.regions, {}).extents, patches.shape, 1),
+        hulls_(shared_.take<Hull>(tuning::kThreads)) {}
 
   Grid grid() const { return {ceil_div(patches_.count, tuning::kThreads), shared_.size()}; }
 
   POOLKIT_DEVICE void operator()(int64_t block) const {
-    const int64_t first = block * tuning::kThreads;
-    const auto count =
-        static_cast<int>(std::min(patches_.count - first, int64_t{tuning::kThreads}));
     phase([&](int thread) {
-      if (thread >= count) return;
-      const Patch<Bins> patch = place(tiling_.origin(first + thread));
-      write_global(patches_.records + first + thread, patch);
-      images_.set(thread, patch.area.image);
+      const int64_t number = block * tuning::kThreads + thread;
+      hulls_.set(thread, number < patches_.count ? place(number) : Hull{});
+    });
+    if (patches_.hulls == nullptr) return;
+    phase([&](int thread) {
+      if (thread < kFanIn) hulls_.set(thread, joined(thread, kFanIn));
     });
     last_phase([&](int thread) {
-      if (thread != 0 || patches_.bounds == nullptr) return;
-      ImageBounds bounds{INT64_MAX, 0};
-      for (int i = 0; i < count; ++i) {
-        const int64_t image = images_.get(i);
-        bounds = {std::min(bounds.least, image), std::max(bounds.most, image)};
-      }
-      write_global(patches_.bounds + block, bounds);
+      if (thread == 0) write_global(patches_.hulls + block, joined(0, 1));
     });
   }
 
  private:
-  POOLKIT_DEVICE Patch<Bins> place(const Axes<int64_t>& origin) const {
-    const Range rows =
-        intersection({origin.h, origin.h + patches_.shape.rows}, {0, regions_.bins_y});
-    const Range columns =
-        intersection({origin.w, origin.w + patches_.shape.columns}, {0, regions_.bins_x});
-    Patch<Bins> patch{{{}, {}, 0, -1}, {}, origin.n, Span::of(rows), Span::of(columns)};
-    const Box<Real> box = regions_.box<Real>(boxes_, origin.n);
-    if (box.fault != BoxFault::kNone) return patch;
-    patch.bins = binning_(regions_, box);
-    patch.area = {Span::of(patch.bins.y.cells(rows)), Span::of(patch.bins.x.cells(columns)),
-                  box.image, box.level};
-    return patch;
+  POOLKIT_DEVICE Hull place(int64_t number) const {
+    const Tile<int64_t> tile = tiling_.tile(number, 0);
+    const Axes<int64_t>& first = tile.origin;
+    const BinSpans own{Span::of({first.h, first.h + tile.rows}),
+                       Span::of({first.w, first.w + tile.columns}), static_cast<int32_t>(first.d)};
+    Patch<Bins> patch{{}, own, -1, first.n, 0};
+    Area area{{}, {}, {}, -1};
+    if (const auto box = binning_.box(boxes_, first.n); box.fault == BoxFault::kNone) {
+      patch = {binning_.bins(box), own, box.level, first.n, box.image};
+      if (patches_.areas != nullptr) area = Binning::area(patch.bins, own);
+      area.map = Area::map_of(box.image, box.level);
+    }
+    write_global(patches_.records + number, patch);
+    if (patches_.areas != nullptr) write_global(patches_.areas + number, area);
+    return Hull::of(area);
   }
 
-  Regions regions_;
+  POOLKIT_DEVICE Hull joined(int first, int step) const {
+    Hull hull;
+    POOLKIT_UNROLL_TWICE
+    for (int i = 0; i < kFanIn; ++i) hull = hull.with(hulls_.get(first + i * step));
+    return hull;
+  }
+
   Binning binning_;
   BoxData boxes_;
   Patches<Bins> patches_;
-  Tiling<General<Real>> tiling_;
+  Tiling<int64_t> tiling_;
   SharedArena shared_;
-  Shared<int64_t> images_;
+  Shared<Hull> hulls_;
 };
 
 }  // namespace poolkit::cuda

@@ -29,6 +29,7 @@ class Pool {
   using Binning = CellBinning<typename V::Real>;
   using Result = BinResult<V, kIndexed>;
   using Cells = Patch<typename Binning::Bins>;
+  static constexpr int kResidentBlocks = V::kLanes > 4 ? 3 : 4, kUnpackedResidentBlocks = 2;
 
   static int64_t reads_per_bin(const RoiPoolProblem& /*problem*/) {
     return tuning::kTypicalCellsPerBin;
@@ -44,29 +45,30 @@ class Pool {
         indices_(problem.has_indices ? data.indices : nullptr,
                  pooled_layout(problem.regions, problem.indices), problem.index_dtype) {}
 
-  POOLKIT_DEVICE void tabulate(const Cells& patch, int thread) const {
-    if (thread < patch.rows.size()) {
-      rows_.set(thread, Span::of(patch.bins.y.cells(patch.rows.begin + thread)));
+  POOLKIT_DEVICE void tabulate(const Cells* patch, const Axes<Offset>& /*strides*/,
+                               int thread) const {
+    const BinSpans own = read_global(&patch->own);
+    if (thread < own.rows.size()) {
+      rows_.set(thread, Span::of(read_global(&patch->bins.y).cells(own.rows.begin + thread)));
     }
-    if (thread < patch.columns.size()) {
-      columns_.set(thread, Span::of(patch.bins.x.cells(patch.columns.begin + thread)));
+    if (thread < own.columns.size()) {
+      columns_.set(thread, Span::of(read_global(&patch->bins.x).cells(own.columns.begin + thread)));
     }
   }
 
-  POOLKIT_DEVICE Result pool(const Cells& /*patch*/, const View<V>& map, const Axes<Offset>& plane,
+  template <class Load>
+  POOLKIT_DEVICE Result pool(const Cells* /*patch*/, const Axes<Offset>& strides, const Load& load,
                              int row, int column) const {
     const Span rows = rows_.get(row), columns = columns_.get(column);
     if (rows.empty() || columns.empty()) return result_of(Result{}.values, V::Offsets::all(-1));
     Maxima<V, kIndexed> best(rows.begin * width_ + columns.begin);
-    map.at(plane).with_loader([&](const auto& load) {
-      POOLKIT_NO_UNROLL
-      for (int32_t y = rows.begin; y < rows.end; ++y) {
-        POOLKIT_UNROLL_TWICE
-        for (int32_t x = columns.begin; x < columns.end; ++x) {
-          best.offer(load(map.strides().dot({0, 0, 0, y, x})), y * width_ + x);
-        }
+    POOLKIT_NO_UNROLL
+    for (int32_t y = rows.begin; y < rows.end; ++y) {
+      POOLKIT_UNROLL_TWICE
+      for (int32_t x = columns.begin; x < columns.end; ++x) {
+        best.offer(load(strides.dot({0, 0, 0, y, x})), y * width_ + x);
       }
-    });
+    }
     return result_of(to_elements<typename V::Element>(best.values), best.marks);
   }
 
