@@ -4,6 +4,7 @@ import functools
 
 import pytest
 import torch
+import torch.nn.functional as F
 import torchvision
 
 import poolkit
@@ -25,13 +26,41 @@ def pyramid(x, boxes):
     return pt.multilevel_roi_align(maps, boxes, 7, [0.25, 0.125], 2, canonical_size=64.0)
 
 
+def rotated(x, boxes):
+    """A GPU's sine and cosine may differ in the last bit of a float64."""
+    angles = boxes[:, 1:2] * (x.dtype != torch.float64)
+    rows = torch.cat([boxes[:, :3], boxes[:, 3:] - boxes[:, 1:3], angles], dim=1)
+    return pt.roi_align_rotated(x, rows, (7, 5), 0.25)
+
+
+def volume(x):
+    return x.unflatten(2, (4, 5))
+
+
+def in_volume(x, boxes):
+    rows = torch.cat([boxes[:, :3], boxes[:, 1:2] / 5, boxes[:, 3:], boxes[:, 3:4] / 5], dim=1)
+    return pt.roi_align3d(volume(x), rows, (2, 3, 4), 0.25)
+
+
+def unpooled(x, _):
+    return pt.max_unpool2d(*pt.max_pool2d(x, 3, 2, 1, return_indices=True), 3, 2, 1, x.shape)
+
+
 OPERATORS = {
     "roi_align": lambda x, boxes: pt.roi_align(x, boxes, (7, 5), 0.25, 0, True),
     "multilevel_roi_align": pyramid,
     "roi_pool": lambda x, boxes: pt.roi_pool(x, boxes, 7, 0.25),
     "max_pool1d": lambda x, _: pt.max_pool1d(x.flatten(2), 2),
     "max_pool2d": lambda x, _: pt.max_pool2d(x, 3, 2, 1),
-    "max_pool3d": lambda x, _: pt.max_pool3d(x.unflatten(2, (4, 5)), 3, 1, 1),
+    "max_pool3d": lambda x, _: pt.max_pool3d(volume(x), 3, 1, 1),
+    "roi_align_rotated": rotated,
+    "roi_align3d": in_volume,
+    "avg_pool2d": lambda x, _: pt.avg_pool2d(x, 3, 2, 1, count_include_pad=False),
+    "avg_pool3d": lambda x, _: pt.avg_pool3d(volume(x), 2),
+    "adaptive_avg_pool2d": lambda x, _: pt.adaptive_avg_pool2d(x, 3),
+    "global_avg_pool2d": lambda x, _: pt.adaptive_avg_pool2d(x, 1),
+    "adaptive_max_pool2d": lambda x, _: pt.adaptive_max_pool2d(x, 3),
+    "max_unpool2d": unpooled,
 }
 each_operator = pytest.mark.parametrize("operator", OPERATORS.values(), ids=OPERATORS)
 
@@ -110,6 +139,13 @@ def test_a_bad_box_gives_nan_and_no_gradient(name):
     assert torch.equal(*(torch.autograd.grad(result.sum(), x)[0] for result in (pooled, good)))
 
 
+@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last], ids=str)
+def test_unpooling_of_more_cells_than_the_cache_holds(layout):
+    x = normal((2, 40, 256, 512), GPU).contiguous(memory_format=layout)
+    pooled, indices = F.max_pool2d(x, 2, return_indices=True)
+    assert torch.equal(pt.max_unpool2d(pooled, indices, 2), F.max_unpool2d(pooled, indices, 2))
+
+
 def test_tensors_on_two_devices_are_refused():
     with pytest.raises(TypeError, match="boxes is on cpu"):
         pt.roi_align(features(GPU), make_boxes("cpu"), 7)
@@ -125,7 +161,8 @@ def test_the_array_functions_take_cuda_tensors():
 ORIGINALS = {
     "roi_align": functools.partial(torchvision.ops.roi_align, output_size=7, spatial_scale=0.25),
     "roi_pool": functools.partial(torchvision.ops.roi_pool, output_size=7, spatial_scale=0.25),
-    "max_pool2d": lambda x, _: torch.nn.functional.max_pool2d(x, 3, 2, 1),
+    "max_pool2d": lambda x, _: F.max_pool2d(x, 3, 2, 1),
+    "avg_pool2d": lambda x, _: F.avg_pool2d(x, 3, 2, 1),
 }
 
 
@@ -142,3 +179,30 @@ def test_accelerate_takes_cuda_tensors_only_when_asked(original, cuda, monkeypat
     assert len(launches) == (2 if cuda else 0)
     # torchvision's GPU kernels fuse multiplies and adds, which moves their samples slightly.
     torch.testing.assert_close(actual, expected, rtol=1e-4, atol=1e-4)
+
+
+NONDETERMINISTIC = {
+    "adaptive_avg_pool2d": lambda x, _: F.adaptive_avg_pool2d(x, (7, 5)),
+    "adaptive_avg_pool3d": lambda x, _: F.adaptive_avg_pool3d(volume(x), (1, 2, 1)),
+    "adaptive_max_pool2d": lambda x, _: F.adaptive_max_pool2d(x, (7, 5)),
+    "adaptive_max_pool3d": lambda x, _: F.adaptive_max_pool3d(volume(x), 3),
+    "avg_pool3d": lambda x, _: F.avg_pool3d(volume(x), 3, 1),
+    "max_pool3d": lambda x, _: F.max_pool3d(volume(x), 3, 1),
+    "max_unpool2d": lambda x, _: F.max_unpool2d(*F.max_pool2d(x, 2, return_indices=True), 2),
+}
+
+
+@pytest.mark.parametrize("original", NONDETERMINISTIC.values(), ids=NONDETERMINISTIC)
+@pytest.mark.parametrize("layout", [torch.contiguous_format, torch.channels_last], ids=str)
+def test_accelerate_trains_under_deterministic_algorithms(original, layout):
+    x = features(GPU).contiguous(memory_format=layout)
+    expected = forward_and_backward(original, x)
+    torch.use_deterministic_algorithms(True)
+    try:
+        with pt.accelerate(cuda=True):
+            first, second = (forward_and_backward(original, x) for _ in range(2))
+    finally:
+        torch.use_deterministic_algorithms(False)
+    assert all(map(torch.equal, first, second))
+    torch.testing.assert_close(first, expected)
+    assert first[0].stride() == expected[0].stride()

@@ -158,7 +158,11 @@ def test_autocast_gives_pytorchs_types(family, axes):
 
 @each_rank
 @each_family
-def test_a_gpu_gets_pytorchs_operators(family, axes):
+@pytest.mark.parametrize(("built", "namespace"), [(False, "aten"), (True, "poolkit")])
+def test_a_gpu_gets_pytorchs_operators_unless_ours_are_built(
+    family, axes, built, namespace, monkeypatch
+):
+    monkeypatch.setattr(pt._operator, "_HAS_CUDA", built)
     with FakeTensorMode():
         x = torch.empty(2, 3, *[4] * axes, device="cuda")
         name = f"{family}{axes}d"
@@ -172,7 +176,7 @@ def test_a_gpu_gets_pytorchs_operators(family, axes):
             with Recorder() as seen:
                 result = call()
             assert result.is_cuda and result.shape == getattr(F, name)(*arguments).shape
-            assert seen.namespaces - {"prim"} == {"aten"}
+            assert seen.namespaces - {"prim"} == {namespace}
 
 
 class Recorder(torch.utils._python_dispatch.TorchDispatchMode):
@@ -187,7 +191,7 @@ class Recorder(torch.utils._python_dispatch.TorchDispatchMode):
 
 @each_rank
 @each_family
-def test_what_a_gpu_gets_has_the_same_results(family, axes, monkeypatch, launches):
+def test_what_another_device_gets_has_the_same_results(family, axes, monkeypatch, launches):
     x = whole_numbers(2, 3, *[4] * axes)
     expected = with_gradient(pool(pt, family, axes), x)
     monkeypatch.setattr(pt._operator, "_is_foreign", lambda tensor: True)

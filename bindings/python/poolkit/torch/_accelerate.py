@@ -18,7 +18,7 @@ from torch.utils._contextlib import context_decorator
 
 import poolkit
 from poolkit._call import Function
-from poolkit.torch import _cpu_replacements, _replacements
+from poolkit.torch import _replacements, _span_replacements
 from poolkit.torch._dispatcher import PLAIN_AT_AUTOGRAD, key_set, unregister, untraced, unwatched
 from poolkit.torch._errors import BadType, raising_runtime_errors
 from poolkit.torch._job import remembered
@@ -59,8 +59,7 @@ def _kernel(name: str, key: str, replacement: Replacement) -> Callable[..., Any]
 def _install(device: str) -> list[torch.library.Library]:
     table = [(name, device, kernel) for name, kernel in _replacements.MAX_POOL_KERNELS.items()]
     table += [(name, f"Autograd{device}", one) for name, one in _replacements.AT_AUTOGRAD.items()]
-    if device == "CPU":
-        table += [(name, device, kernel) for name, kernel in _cpu_replacements.KERNELS.items()]
+    table += [(name, device, kernel) for name, kernel in _span_replacements.KERNELS.items()]
     if importlib.util.find_spec("torchvision"):
         importlib.import_module("torchvision")  # Its operators must exist to be replaced.
         table += [(name, device, kernel) for name, kernel in _replacements.ROI_KERNELS.items()]
@@ -121,7 +120,8 @@ class accelerate:
     Args:
         enabled: False restores the originals. A module also has each of its torchvision
             MultiScaleRoIAlign turned into poolkit's, in place; leaving a block turns them back.
-        cuda: Also takes CUDA tensors, if poolkit.has_cuda().
+        cuda: Also takes CUDA tensors, if poolkit.has_cuda(). Their gradients then repeat, so
+            adaptive and 3-D pooling train under torch.use_deterministic_algorithms(True).
     """
 
     def __new__(cls, enabled: Any = True, *, cuda: bool = False) -> Any:

@@ -8,6 +8,7 @@ import torch
 import torch.onnx
 from torch import Tensor
 
+from poolkit import _native
 from poolkit._call import Planner
 from poolkit.torch import _dispatcher, _forms
 from poolkit.torch._dispatcher import Derivative, are_plain, as_tuple, needs_derivative, untraced
@@ -18,13 +19,15 @@ from poolkit.torch._vmap import vmap_rule
 
 _library = torch.library.Library("poolkit", "DEF")
 _TAGS = (torch.Tag.pt2_compliant_tag, torch.Tag.needs_exact_strides)
+_HAS_CUDA = _native.has_cuda()
 _SCALARS = {"int": int, "float": float, "bool": bool, "Optional[int]": int}
 
 
 def _is_foreign(tensor: object) -> bool:
     if not isinstance(tensor, Tensor):
         return False
-    return tensor.is_quantized or not (tensor.is_cpu or tensor.is_meta)
+    is_served = tensor.is_cpu or tensor.is_meta or (_HAS_CUDA and tensor.is_cuda)
+    return tensor.is_quantized or not is_served
 
 
 class Operator:
@@ -41,8 +44,8 @@ class Operator:
             have to save more than its results.
         as_onnx: The same computation in terms that PyTorch's ONNX exporters know.
         quantized: Runs on quantized tensors, which are otherwise refused.
-        stock: The same in PyTorch's own operators, for one that has only CPU kernels. It takes
-            quantized tensors and those of every other device.
+        stock: The same in PyTorch's own operators. It takes quantized tensors, and those of a device
+            for which this build has no kernels.
         densify: Copies a first argument whose strides would leave it to the scalar loops.
     """
 
@@ -75,10 +78,11 @@ class Operator:
         self.job = remembered(self._make_job)
         self._kernel = untraced(raising_runtime_errors(self._run))
         _library.impl(name, self._kernel, "CPU")
+        if _HAS_CUDA or not stock:
+            _library.impl(name, self._kernel, "CUDA")
         if stock:
             _library.impl(name, untraced(stock), "CompositeExplicitAutograd")
         else:
-            _library.impl(name, self._kernel, "CUDA")
             _library.impl(name, untraced(quantized) if quantized else self._kernel, "QuantizedCPU")
         _library.impl(name, untraced(self._autograd), "Autograd", with_keyset=True)
         fake = raising_runtime_errors(self._fake)

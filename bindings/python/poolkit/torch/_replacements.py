@@ -4,6 +4,9 @@ A replacement sees a kind of call once: it may look at options and at tensors' t
 strides, and must keep no tensor. It gives the function that runs such calls, on the same arguments.
 Either of the two returns None to leave a call to the original: one that poolkit would refuse or
 run on its scalar reference, and one that the original would refuse, so that its error is kept.
+
+On a GPU they leave as little as they can, since under torch.use_deterministic_algorithms many of
+the originals raise.
 """
 
 import functools
@@ -26,14 +29,18 @@ Replacement: TypeAlias = Callable[..., Run]
 _TUNED_TYPES = (torch.float32, torch.float16, torch.bfloat16)
 
 
+def on_gpu(tensor: Tensor) -> bool:
+    return tensor.is_cuda
+
+
 def tuned(operator: Operator, first: Tensor, *arguments: Any) -> Job | None:
-    if first.dtype not in _TUNED_TYPES:
+    if first.dtype not in _TUNED_TYPES and not (on_gpu(first) and first.dtype == torch.float64):
         return None
     try:
         job = operator.job(first, *arguments)
     except (TypeError, ValueError):
         return None
-    return job if job.is_tuned else None
+    return job if job.is_tuned or on_gpu(first) else None
 
 
 def window_for(
@@ -48,7 +55,8 @@ def window_for(
     """The window, if poolkit gives exactly what PyTorch gives. The dispatcher omits defaults."""
     batched = input.dim() == axes + 2
     # PyTorch's layout for these views depends on which of its kernels they reach.
-    if (axes == 1 or not batched) and not input.is_contiguous():
+    is_odd_view = (axes == 1 or not batched) and not input.is_contiguous()
+    if is_odd_view and not (axes == 3 and on_gpu(input)):
         return None
     try:
         window = Window(*_forms.window(axes, kernel_size, stride, padding, dilation, ceil_mode))

@@ -1,6 +1,7 @@
-"""accelerate()'s kernels for averages, adaptive pools and unpooling, which run on the CPU only.
+"""accelerate()'s kernels for averages, adaptive pools and unpooling.
 
-They decline as those of _replacements.py do, and also wherever PyTorch's result has other bits.
+They decline as those of _replacements.py do. On the CPU they also decline wherever PyTorch's result
+has other bits, or comes sooner.
 The 1-D operators arrive as 2-D ones. An adaptive average to one cell never arrives: it is a mean().
 """
 
@@ -15,20 +16,20 @@ from torch import Tensor
 from poolkit.torch import _adaptive_pool_ops, _avg_pool_ops, _max_unpool_ops
 from poolkit.torch._dispatcher import is_channels_last
 from poolkit.torch._operator import Operator
-from poolkit.torch._replacements import Replacement, Run, tuned, window_for
+from poolkit.torch._replacements import Replacement, Run, on_gpu, tuned, window_for
 
 # By the definition of an average, longer sums are not in PyTorch's order.
 _MOST_IN_SCAN_ORDER = 256
 
 
-def _forward(operator: Operator, axes: int, tensors: Sequence[Tensor], *options: Any) -> Run:
-    """PyTorch's 3-D kernels give planar results, from a planar copy of their input."""
+def _forward(operator: Operator, planar: bool, tensors: Sequence[Tensor], *options: Any) -> Run:
+    """PyTorch's 3-D kernels, and its unpooling on a GPU, work on a planar copy of their input."""
     input, *indices = tensors
-    job = tuned(operator, input.new_empty(input.shape) if axes == 3 else input, *indices, *options)
+    job = tuned(operator, input.new_empty(input.shape) if planar else input, *indices, *options)
     if job is None:
         return None
     count = len(indices)
-    return lambda input, *rest: job.run(input.contiguous() if axes == 3 else input, *rest[:count])
+    return lambda input, *rest: job.run(input.contiguous() if planar else input, *rest[:count])
 
 
 def _backward(operator: Operator, axes: int, grad: Tensor, input: Tensor, *rest: Any) -> Run:
@@ -63,16 +64,18 @@ def _avg_options(
     divisor: int | None = None,
 ) -> tuple[Any, ...] | None:
     window = window_for(axes, input, kernel_size, stride, padding)
-    if window is None or not _sums_as_pytorch(axes, input, window.kernel_size):
-        return None
-    channels = math.prod(input.shape[-axes - 1 : -axes])
-    if not _is_faster(channels, window.kernel_size[-1], window.stride[-1]):
+    if window is None:
         return None
     sides = zip(input.shape[-axes:], window.kernel_size, strict=False)
     if axes == 3 and any(extent < kernel for extent, kernel in sides):  # PyTorch refuses it.
         return None
-    # It never gives -0 for a sum of 0, and may keep only 32 bits of the divisor.
-    if divisor is not None and not 0 < divisor < 2**31:
+    channels = math.prod(input.shape[-axes - 1 : -axes])
+    if not on_gpu(input) and not (
+        _sums_as_pytorch(axes, input, window.kernel_size)
+        and _is_faster(channels, window.kernel_size[-1], window.stride[-1])
+        # It never gives -0 for a sum of 0, and may keep only 32 bits of the divisor.
+        and (divisor is None or 0 < divisor < 2**31)
+    ):
         return None
     return *window[:3], ceil_mode, count_include_pad, divisor
 
@@ -81,7 +84,7 @@ def _avg_pool(axes: int, input: Tensor, *given: Any) -> Run:
     options = _avg_options(axes, input, *given)
     if options is None:
         return None
-    return _forward(_avg_pool_ops.avg_pool, axes, [input], *options)
+    return _forward(_avg_pool_ops.avg_pool, axes == 3, [input], *options)
 
 
 def _avg_pool_backward(axes: int, grad: Tensor, input: Tensor, *given: Any) -> Run:
@@ -91,9 +94,11 @@ def _avg_pool_backward(axes: int, grad: Tensor, input: Tensor, *given: Any) -> R
     return _backward(_avg_pool_ops.avg_pool_backward, axes, grad, input, *options)
 
 
-def _averages_as_pytorch(axes: int, input: Tensor, size: Sequence[int]) -> bool:
+def _takes_bins(axes: int, input: Tensor, size: Sequence[int]) -> bool:
     if len(size) != axes or 0 in size or input.dim() < axes:
         return False
+    if on_gpu(input):
+        return True
     pairs = zip(input.shape[-axes:], size, strict=True)
     longest_bins = [-((math.gcd(cells, bins) - cells - bins) // bins) for cells, bins in pairs]
     # For channels-last images, it divides once by the area.
@@ -102,14 +107,14 @@ def _averages_as_pytorch(axes: int, input: Tensor, size: Sequence[int]) -> bool:
 
 
 def _adaptive_avg_pool(axes: int, input: Tensor, size: Sequence[int]) -> Run:
-    if not _averages_as_pytorch(axes, input, size):
+    if not _takes_bins(axes, input, size):
         return None
-    return _forward(_adaptive_pool_ops.adaptive_avg_pool, axes, [input], size)
+    return _forward(_adaptive_pool_ops.adaptive_avg_pool, axes == 3, [input], size)
 
 
 def _adaptive_avg_pool_backward(axes: int, grad: Tensor, input: Tensor) -> Run:
     size = list(grad.shape[-axes:])
-    if not _averages_as_pytorch(axes, input, size):
+    if not _takes_bins(axes, input, size):
         return None
     return _backward(_adaptive_pool_ops.adaptive_avg_pool_backward, axes, grad, input, size)
 
@@ -117,7 +122,7 @@ def _adaptive_avg_pool_backward(axes: int, grad: Tensor, input: Tensor) -> Run:
 def _adaptive_max_pool(axes: int, input: Tensor, size: Sequence[int]) -> Run:
     if len(size) != axes:
         return None
-    return _forward(_adaptive_pool_ops.adaptive_max_pool_with_indices, axes, [input], size)
+    return _forward(_adaptive_pool_ops.adaptive_max_pool_with_indices, axes == 3, [input], size)
 
 
 def _adaptive_max_pool_backward(axes: int, grad: Tensor, input: Tensor, indices: Tensor) -> Run:
@@ -139,9 +144,11 @@ def _max_unpool(
     is_valid = len(size) == len(stride) == len(padding) == axes and min(stride) > 0
     if not is_valid or indices.dtype != torch.int64:
         return None
-    unpool = _forward(_max_unpool_ops.max_unpool, axes, [input, indices], size)
-    if unpool is None:
-        return None
+    unpool = _forward(
+        _max_unpool_ops.max_unpool, axes == 3 or on_gpu(input), [input, indices], size
+    )
+    if unpool is None or on_gpu(input):
+        return unpool
 
     def run(*arguments: Any) -> Any:
         try:
