@@ -31,6 +31,8 @@ pip_install = .venv/bin/pip install --quiet --disable-pip-version-check --no-com
 STUBS := bindings/python/poolkit/_native.pyi
 stubs = .venv/bin/python -m nanobind.stubgen --quiet --module poolkit._native --output-file $1
 configure = cmake --preset $1 --log-level=WARNING -DPOOLKIT_WERROR=$(WERROR) $2 >/dev/null
+check_cuda = scripts/check-cuda-build.sh build/$1 -DCMAKE_CUDA_COMPILER_LAUNCHER=ccache \
+  -DCMAKE_CXX_COMPILER_LAUNCHER="$(CURDIR)/scripts/cached-compile.sh"
 ctest = GTEST_BRIEF=1 ctest --test-dir build/$1 --output-on-failure --no-tests=error --parallel 2
 
 # $(call test_preset,<preset>,<CMake options>,<ctest options>)
@@ -108,8 +110,7 @@ test-peers test-docs test-install: test-%: full-build full-environment
 # The kernels run in an emulator on the host, and are compiled by nvcc if it is installed.
 test-cuda: full-build
 	$(call ctest,release) --tests-regex cuda_emulation
-	scripts/check-cuda-build.sh -DCMAKE_CUDA_COMPILER_LAUNCHER=ccache \
-	  -DCMAKE_CXX_COMPILER_LAUNCHER="$(CURDIR)/scripts/cached-compile.sh"
+	$(call check_cuda,cuda) -DPOOLKIT_WERROR=ON -DCMAKE_CUDA_ARCHITECTURES=90-real
 
 test-onnx: full-build full-environment
 	$(call ctest,release) --tests-regex onnxruntime
@@ -120,7 +121,7 @@ test-newest: full-build newest-environment
 
 # ---- Checks too slow or too large for CI ----
 
-.PHONY: test-oracles test-huge test-clang test-highway test-arm fuzz
+.PHONY: test-oracles test-huge test-clang test-highway test-arm test-nvcc gpu-kit fuzz
 
 # Each library needs a PyTorch of its own. mmcv imports OpenCV, but does not depend on it.
 test-oracles: full-build full-environment
@@ -147,6 +148,20 @@ test-arm: packages
 	@scripts/install-packages.sh g++-aarch64-linux-gnu qemu-user
 	mkdir -p build/arm/include && ln -sfn /usr/include/hwy build/arm/include/hwy
 	$(call test_preset,arm,,--exclude-regex acl_installed)
+
+# The oldest supported toolkit and the newest, each for all of its default architectures.
+test-nvcc: test-nvcc-12.0 test-nvcc-13.3
+test-nvcc-%: packages
+	@scripts/conda-package.sh "$(CACHE)/nvcc-$*" cuda-nvcc-impl=$* cuda-cudart-static
+	CUDACXX="$(CACHE)/nvcc-$*/bin/nvcc" $(call check_cuda,nvcc-$*) \
+	  -DCUDAToolkit_ROOT="$(CACHE)/nvcc-$*/targets/$(shell uname -m)-linux"
+
+# What scripts/test-on-gpu.sh needs besides the checkout, for a machine without a network.
+gpu-kit: environment
+	rm -rf build/gpu-kit && mkdir -p build/gpu-kit/highway
+	cp -r /usr/include/hwy build/gpu-kit/highway
+	cp -r /usr/src/googletest build/gpu-kit
+	$(pip_install) --target build/gpu-kit/python "$$(grep ^nanobind requirements/basic.txt)"
 
 fuzz: clang-packages
 	$(call configure,fuzz,$(ONE_SIMD_TARGET))

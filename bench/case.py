@@ -98,7 +98,6 @@ class Case(ABC, Generic[W]):
     types: ClassVar[Sequence[str]] = TYPES
     #: Otherwise it is timed on the CPU only when it is named.
     by_default = True
-    on_gpu = True
     in_chart = False
     #: Large inputs should take no longer than the floor, which the summary then shows.
     memory_bound = False

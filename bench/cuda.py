@@ -1,4 +1,4 @@
-"""Times every entry that has a GPU kernel, beside PyTorch and torchvision."""
+"""Times every entry on a GPU, beside PyTorch and torchvision."""
 
 import itertools
 import math
@@ -124,8 +124,7 @@ def run(arguments: Namespace) -> None:
             "This needs a GPU and poolkit built with -DPOOLKIT_CUDA=ON, or --rehearse."
         )
     least = arguments.least_elements or (1 if arguments.rehearse else 2**26)
-    on_gpu = [name for name, entry in entries.OPERATORS.items() if entry.on_gpu]
-    operators = on_gpu if arguments.operators is None else arguments.operators
+    operators = list(entries.OPERATORS) if arguments.operators is None else arguments.operators
     problems = list(entries.problems(arguments.file, operators, arguments.workloads))
     # A gibibyte is far beyond any GPU's cache.
     bandwidth = _copy_bandwidth(TensorStorage(device=device), 2 ** (20 if device == "cpu" else 30))

@@ -1,67 +1,109 @@
 #!/bin/bash
-# Builds poolkit with CUDA, tests it on this machine's GPU, and benchmarks it beside PyTorch and
-# torchvision. It installs nothing and uses no network. docs/cuda.md lists what it needs.
+# Builds poolkit for this machine's GPU, tests it there, and times it beside PyTorch and torchvision.
+# It installs nothing and uses no network. docs/cuda.md lists the steps and what they need.
 #
-# Usage: scripts/test-on-gpu.sh [--highway SOURCE_FOLDER] [--googletest SOURCE_FOLDER]
-# PYTHON names the interpreter. The logs are left in build/gpu/logs.
-set -euo pipefail
+# Usage: scripts/test-on-gpu.sh [--logs FOLDER] [STEP...]
+# A step may be a pattern, such as 'bench-*'. Without any, all but cpu-threads run.
+# PYTHON names the interpreter, and CUDAARCHS an architecture other than the GPU's own.
+set -uo pipefail
+
+usual=(device-tests pytorch-tests {mem,race,init,sync}check
+  bench-float{32,16}-{planar,channels_last})
+# Together under ten minutes, so that one step is one short command even on a bare machine.
+build_seconds=270
+step_seconds=300
 
 die() {
   echo "$0: $*" >&2
   exit 2
 }
 
-options=()
-while (($# > 0)); do
-  case $1 in
-    --highway) name=HIGHWAY ;;
-    --googletest) name=GOOGLETEST ;;
-    *) die "unknown argument $1; expected --highway FOLDER or --googletest FOLDER" ;;
-  esac
-  [[ -d ${2:-} ]] || die "$1 must be followed by a source folder"
-  options+=("-DFETCHCONTENT_SOURCE_DIR_$name=$(realpath "$2")")
+logs=
+if [[ ${1:-} == --logs ]]; then
+  [[ -n ${2:-} ]] || die "--logs must be followed by a folder"
+  logs=$(realpath --canonicalize-missing "$2")
   shift 2
+fi
+steps=()
+for pattern in "$@"; do
+  before=${#steps[@]}
+  for name in build "${usual[@]}" cpu-threads; do
+    # shellcheck disable=SC2053  # It is a pattern.
+    [[ $name == $pattern ]] && steps+=("$name")
+  done
+  ((${#steps[@]} > before)) || die "there is no step $pattern, only build ${usual[*]} cpu-threads"
 done
-
+(($# > 0)) || steps=("${usual[@]}")
 python=$(command -v "${PYTHON:-python3}") || die "${PYTHON:-python3} is not on PATH"
 python=$(realpath --no-symlinks "$python")
-for tool in cmake nvcc compute-sanitizer; do
-  command -v "$tool" >/dev/null || die "$tool is not on PATH"
-done
-"$python" -c 'import ml_dtypes, nanobind, numpy, pytest, torch, torchvision' ||
-  die "$python needs ml_dtypes, nanobind, numpy, pytest, torch and torchvision"
-"$python" -c 'import sys, torch; sys.exit(not torch.cuda.is_available())' ||
-  die "PyTorch sees no GPU"
 
-cd "$(dirname "$0")/.."
-build=build/gpu
-mkdir -p $build/logs
-export PYTHONPATH=$PWD/$build/python
-failed=()
+cd "$(dirname "$0")/.." || exit
+kit=$PWD/build/gpu-kit
+logs=${logs:-$PWD/build/gpu/logs}
+[[ -d $kit ]] || die "$kit is missing; run make gpu-kit where there is a network, and bring it"
+mkdir -p "$logs" || exit
+export PYTHONUNBUFFERED=1
 
-# step NAME SECONDS COMMAND...: a failure does not stop the later steps, since time on a GPU is
-# often short and each finding is worth having.
-step() {
-  local name=$1 seconds=$2 start=$SECONDS
+# build FOLDER TARGETS CMAKE_OPTION...
+build() {
+  local folder=$1 targets
+  read -ra targets <<<"$2"
   shift 2
-  echo "== $name"
-  timeout "$seconds" "$@" 2>&1 | tee "$build/logs/$name.txt" || failed+=("$name")
-  echo "== $name took $((SECONDS - start)) s"
+  timeout 60 cmake -S . -B "$folder" -G Ninja -DPOOLKIT_ACL=OFF -DPOOLKIT_ONNXRUNTIME=OFF \
+    -DPOOLKIT_PYTHON=ON -DPython_EXECUTABLE="$python" -DHIGHWAY_INCLUDE_DIR="$kit/highway" \
+    -DFETCHCONTENT_SOURCE_DIR_GOOGLETEST="$kit/googletest" "$@" &&
+    timeout $((build_seconds - 60)) cmake --build "$folder" --target "${targets[@]}"
 }
 
-cmake -S . -B $build -DPOOLKIT_CUDA=ON -DPOOLKIT_PYTHON=ON -DPOOLKIT_ACL=OFF \
-  -DCMAKE_CUDA_FLAGS=-lineinfo -DPython_EXECUTABLE="$python" "${options[@]}"
-cmake --build $build --parallel "$(nproc)" --target poolkit_python cuda_device_test
+# The CPU's results, which the GPU's are held against, come from the reference.
+build_for_gpu() {
+  build build/gpu "$1" -DPOOLKIT_CUDA=ON -DPOOLKIT_SIMD_TARGETS= -DCMAKE_CUDA_FLAGS=-lineinfo \
+    -DCMAKE_CUDA_ARCHITECTURES="${CUDAARCHS:-native}"
+}
 
-device_tests=("$build/tests/cuda/cuda_device_test" --gtest_brief=1)
-step device-tests 60 "${device_tests[@]}"
-# The tests of 64-bit offsets allocate gigabytes, for which these tools would keep as much again.
-for tool in memcheck racecheck initcheck synccheck; do
-  step "$tool" 60 compute-sanitizer --tool "$tool" --error-exitcode 1 \
-    "${device_tests[@]}" --gtest_filter='-*.OffsetsAre32Bit*'
+limited() { timeout $step_seconds stdbuf -oL "$@"; }
+
+# Each step builds what it needs, so that it can run alone.
+run() {
+  export PYTHONPATH=$PWD/build/gpu/python:$kit/python
+  local device_tests=build/gpu/tests/cuda/cuda_device_test type layout
+  case $1 in
+    build) build_for_gpu "cuda_device_test poolkit_python" ;;
+    device-tests) build_for_gpu cuda_device_test && limited $device_tests ;;
+    # The tests of 64-bit offsets allocate gigabytes, for which these tools would keep as much again.
+    *check)
+      build_for_gpu cuda_device_test && limited compute-sanitizer --tool "$1" --error-exitcode 1 \
+        $device_tests --gtest_filter='-*.OffsetsAre32Bit*'
+      ;;
+    pytorch-tests) build_for_gpu poolkit_python && limited "$python" -m pytest -q tests/cuda ;;
+    bench-*)
+      IFS=- read -r _ type layout <<<"$1"
+      build_for_gpu poolkit_python &&
+        limited "$python" -m bench cuda --types "$type" --layouts "$layout" --out "$logs/$1"
+      ;;
+    cpu-threads)
+      PYTHONPATH=$PWD/build/cpu/python:$kit/python
+      build build/cpu poolkit_python -DPOOLKIT_SIMD_TARGETS=native -DBUILD_TESTING=OFF &&
+        OMP_PROC_BIND=true limited "$python" -m bench operators --threads 1 2 4 8 16 --peers \
+          --types float32 --budget 0.05 --no-floor --no-scaling --out "$logs/$1"
+      ;;
+  esac
+}
+
+# Time on a GPU is often short and each finding is worth having, so a failure stops nothing.
+summary=()
+status=0
+for name in "${steps[@]}"; do
+  echo "== $name"
+  start=$SECONDS
+  run "$name" 2>&1 | tee "$logs/$name.txt"
+  case ${PIPESTATUS[0]} in
+    0) result=passed ;;
+    124) result="OUT OF TIME" status=1 ;;
+    *) result=FAILED status=1 ;;
+  esac
+  summary+=("$(printf '%-28s %-12s %4d s' "$name" "$result" $((SECONDS - start)))")
 done
-step pytorch-tests 60 "$python" -m pytest -q tests/cuda
-step benchmark 240 "$python" -m bench cuda --out $build/logs
-
-((${#failed[@]} == 0)) || die "failed: ${failed[*]}"
-echo "All steps passed in $SECONDS s."
+echo "== Summary; the logs are in $logs"
+printf '%s\n' "${summary[@]}" | tee -a "$logs/summary.txt"
+exit $status

@@ -29,7 +29,7 @@ class Bins(Workload):
 
 class _Adaptive(SpatialCase[Bins]):
     workload_type = Bins
-    memory_bound, on_gpu = True, False
+    memory_bound = True
     name: ClassVar[str]
 
     def forward(self, **options: Any) -> Runner:

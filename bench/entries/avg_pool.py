@@ -18,7 +18,6 @@ class _AvgPool(SpatialCase[Windows]):
     sections: ClassVar = ("avg_pool1d", "avg_pool2d", "avg_pool3d")
     workload_type = Windows
     in_chart = memory_bound = is_average = True
-    on_gpu = False
 
     @property
     def options(self) -> tuple[Any, ...]:

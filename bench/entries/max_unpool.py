@@ -26,7 +26,7 @@ class Unpooling(Workload):
 class _MaxUnpool(SpatialCase[Unpooling]):
     sections: ClassVar = ("max_unpool1d", "max_unpool2d", "max_unpool3d")
     workload_type = Unpooling
-    memory_bound, on_gpu = True, False
+    memory_bound = True
 
     def draw(self) -> None:
         pool, whole = (

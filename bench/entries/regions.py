@@ -26,6 +26,8 @@ class Regions(Workload):
     sampling_ratio: int = 0
     aligned: bool = False
     levels: int = 1
+    #: If set, the boxes of an image are proposals for so many objects.
+    objects: int = 0
 
     @property
     def output_shape(self) -> Shape:
@@ -68,6 +70,12 @@ class Regions(Workload):
         half = np.column_stack([side * stretch, side / stretch]) / 2
         centre = rng.random((count, 2)) * image
         batch = rng.integers(self.x[0], size=count)
+        if self.objects:
+            # The first boxes are the objects. A proposal is off by about a tenth of their size.
+            target = batch * self.objects + rng.integers(self.objects, size=count)
+            centre, half = centre[target % count], half[target % count]
+            centre = np.clip(centre + half * rng.normal(0, 0.2, (count, 2)), 0, image)
+            half = half * np.exp(rng.normal(0, 0.1, (count, 2)))
         corners = [np.maximum(centre - half, 0), np.minimum(centre + half, image)]
         return np.column_stack([batch, *corners]).astype(np.float32)
 

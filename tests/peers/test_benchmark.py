@@ -150,12 +150,11 @@ def test_a_tuning_run_times_variants_and_loads_no_peer(bench, tmp_path):
     assert "ROIPooling backward against none+16" in (tmp_path / "results.md").read_text()
 
 
-def test_the_cuda_command_rehearses_every_operator_with_a_kernel(bench, tmp_path):
+def test_the_cuda_command_rehearses_every_operator(bench, tmp_path):
     bench("cuda --rehearse --types float32 --layouts channels_last --least-elements 30000")
     tables = json.loads((tmp_path / "cuda.json").read_text())
-    for name, entry in OPERATORS.items():
-        has_kernel = "roi_" in name or name.startswith("max_pool")
-        assert (f"{entry.title}, float32, channels_last" in tables) == has_kernel
+    for entry in OPERATORS.values():
+        assert f"{entry.title}, float32, channels_last" in tables
 
 
 @pytest.mark.parametrize("offset", [0, 16])
