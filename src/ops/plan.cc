@@ -49,12 +49,6 @@ bool Plan::Impl::wants_kernel(Implementation implementation) const {
   return !is_idle;
 }
 
-void Plan::Impl::check_reference_can_serve() const {
-  if (operands_.device() == Device::kCpu) return;
-  fail(ErrorCode::kDevice, operands_.checker().operator_name(), ": ", operands_.name(0),
-       " is on cuda, but this operator runs only on the CPU");
-}
-
 void Plan::Impl::run(ops::Addresses addresses, const RunContext& context) const {
   using Clock = std::chrono::steady_clock;
   const StandardArithmetic arithmetic;

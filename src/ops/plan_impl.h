@@ -40,7 +40,6 @@ class [[gnu::visibility("hidden")]] Plan::Impl {
 
   /// Refuses a device that the build or the implementation lacks.
   bool wants_kernel(Implementation implementation) const;
-  void check_reference_can_serve() const;
 
  private:
   virtual size_t kernel_workspace_size(int slots) const = 0;
@@ -74,7 +73,6 @@ class PlanFor final : public Plan::Impl {
     const StandardArithmetic arithmetic;
     if (!wants_kernel(implementation)) return;
     kernel_ = operands().device() == Device::kCpu ? cpu::choose(problem_) : cuda::choose(problem_);
-    if (!kernel_) check_reference_can_serve();
   }
 
   std::string_view kernel_name() const override { return kernel_ ? kernel_->name : kReferenceName; }

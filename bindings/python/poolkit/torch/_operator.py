@@ -44,8 +44,8 @@ class Operator:
             have to save more than its results.
         as_onnx: The same computation in terms that PyTorch's ONNX exporters know.
         quantized: Runs on quantized tensors, which are otherwise refused.
-        stock: The same in PyTorch's own operators. It takes quantized tensors, and those of a device
-            for which this build has no kernels.
+        stock: The same in PyTorch's own operators. It takes quantized tensors, and those of a
+            device for which this build has no kernels.
         densify: Copies a first argument whose strides would leave it to the scalar loops.
     """
 
