@@ -31,6 +31,7 @@ class SumPairwise {
         entries_(pass.axis == &Extents::d   ? table.d()
                  : pass.axis == &Extents::h ? table.h()
                                             : table.w()),
+        along_{0, 0, pass.axis == &Extents::d, pass.axis == &Extents::h, pass.axis == &Extents::w},
         regular_terms_(static_cast<Offset>(pass.regular_terms)),
         step_(static_cast<Offset>(pass.step)),
         part_length_(static_cast<Offset>(pass.part_length)),
@@ -38,9 +39,6 @@ class SumPairwise {
         sweep_(pass.to.extents, (duties.weighs ? pass.to : pass.from).is_channels_last()),
         from_(from, pass.from),
         to_(to, pass.to, size_of(duties.result_dtype)) {
-    Extents along;
-    along.*pass.axis = 1;
-    along_ = along.as<Offset>();
     const auto leaves = static_cast<uint32_t>(ceil_div(pass.part_length, kLeaf));
     stack_ = shared_.take<Reals>(static_cast<int>(std::bit_width(leaves)) * tuning::kThreads);
   }

@@ -7,7 +7,7 @@
 
 #include <vector>
 
-#include "cuda/window/span_table.h"
+#include "cuda/window/span_shape.h"
 #include "geometry/avg_pool_problem.h"
 
 namespace poolkit::cuda {
