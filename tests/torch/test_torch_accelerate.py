@@ -45,6 +45,18 @@ def test_max_pooling(pool, x, return_indices, launches):
     assert len(launches) == 4 and "reference" not in launches
 
 
+@pytest.mark.parametrize("dtype", [torch.uint8, torch.int8])
+@pytest.mark.parametrize(
+    ("pool", "x"), [(F.max_pool2d, X), (F.max_pool2d, channels_last(X)), (F.max_pool3d, VOLUME)]
+)
+def test_max_pooling_of_bytes(pool, x, dtype, launches):
+    x = (x * 40).long().to(dtype)
+    for mode in (torch.enable_grad, torch.inference_mode):
+        with mode():
+            assert_identical(*before_and_under(lambda: pool(x, 3, 2, 1, 1, True)))
+    assert len(launches) == 2 and "reference" not in launches
+
+
 @pytest.mark.parametrize("x", [X, channels_last(X)])
 @pytest.mark.parametrize("pool", [tv.roi_align, tv.roi_pool])
 def test_roi_operators(pool, x, launches):
@@ -67,8 +79,7 @@ def test_training_saves_one_byte_per_output():
     [
         lambda: with_gradient(F.max_pool2d, X.double(), 2),
         lambda: F.max_pool2d((X * 9).long(), 2),
-        lambda: F.max_pool2d((X * 9).to(torch.int8), 2),
-        lambda: F.max_pool2d(torch.quantize_per_tensor(X, 0.1, 9, torch.quint8), 2).int_repr(),
+        lambda: F.max_pool2d((X * 9).to(torch.int8), 2, return_indices=True),
         lambda: F.max_pool2d(X.to_mkldnn(), 2).to_dense(),
         lambda: F.max_pool2d(X.to("meta"), 2),
         lambda: F.max_pool2d(X[:0], 2),
@@ -97,6 +108,7 @@ def test_the_rest_goes_to_the_original(call, launches):
         lambda: F.max_pool2d(X[:, :0], 2),
         lambda: F.max_pool2d(X > 0, 2),
         lambda: F.max_pool1d(X, 2),
+        lambda: F.max_pool1d(X[0].to(torch.int8), 2),
         lambda: F.max_pool3d(VOLUME, (2, 2), return_indices=True),
         lambda: tv.roi_align(X, BOXES.double(), 2),
         lambda: tv.roi_pool(X.half(), BOXES, 2),

@@ -208,7 +208,7 @@ def test_a_cuda_launch_uses_the_tensors_device_its_stream_and_its_allocator(monk
         workspace_size=lambda executor: 96, run=lambda *given: runs.append((current[-1], *given))
     )
     tensor = types.SimpleNamespace(
-        is_cuda=True, device=torch.device("cuda:3"), itemsize=1, new_empty=lambda size: workspace
+        is_cuda=True, device=torch.device("cuda:3"), new_empty=lambda size, dtype: workspace
     )
     _tensors.launch(plan, [1, 2], "executor", tensor)
     assert runs == [(3, [1, 2], workspace.data_ptr(), 96, "executor", 103)]

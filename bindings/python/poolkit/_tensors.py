@@ -61,7 +61,7 @@ def launch(plan: Plan, addresses: list[int], executor: Executor, like: Tensor) -
         plan.run(addresses, _scratch.address, size, executor, 0)
         return
     # The allocator orders reuse by stream, so the workspace may be freed while the GPU needs it.
-    workspace = like.new_empty(size // like.itemsize + 1) if size else None
+    workspace = like.new_empty(size, dtype=torch.uint8) if size else None
     address = 0 if workspace is None else address_of_new(workspace)
     if like.is_cuda:
         with torch.cuda.device(like.device):

@@ -60,6 +60,8 @@ def _install(device: str) -> list[torch.library.Library]:
     table = [(name, device, kernel) for name, kernel in _replacements.MAX_POOL_KERNELS.items()]
     table += [(name, f"Autograd{device}", one) for name, one in _replacements.AT_AUTOGRAD.items()]
     table += [(name, device, kernel) for name, kernel in _span_replacements.KERNELS.items()]
+    if device == "CPU":
+        table += [(name, "QuantizedCPU", one) for name, one in _replacements.QUANTIZED.items()]
     if importlib.util.find_spec("torchvision"):
         importlib.import_module("torchvision")  # Its operators must exist to be replaced.
         table += [(name, device, kernel) for name, kernel in _replacements.ROI_KERNELS.items()]

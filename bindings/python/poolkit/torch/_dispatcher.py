@@ -38,8 +38,12 @@ _PLAIN_TENSORS = {
     for autograd in ((), ("ADInplaceOrView", f"Autograd{device}"))
 }
 _PLAIN_THREADS = {_bits("BackendSelect"), _bits("BackendSelect", "ADInplaceOrView")}
-#: What is left of them when a call reaches autograd.
-PLAIN_AT_AUTOGRAD = {_bits(device, f"Autograd{device}") for device in ("CPU", "CUDA")}
+#: What is left of them when a call reaches autograd, and the same for a quantized tensor.
+PLAIN_AT_AUTOGRAD = {
+    _bits("CPU", "AutogradCPU"),
+    _bits("CUDA", "AutogradCUDA"),
+    _bits("QuantizedCPU", "AutogradCPU"),
+}
 
 #: empty_on_cpu(shape, strides, dtype), with tuples. Inductor's allocator skips the dispatcher.
 empty_on_cpu: Callable[..., Tensor] = torch._C._dynamo.guards._empty_strided_cpu  # type: ignore[attr-defined]

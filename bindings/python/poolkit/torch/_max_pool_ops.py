@@ -14,8 +14,10 @@ from torch import Tensor
 from poolkit import _native
 from poolkit._native import IndexKind
 from poolkit.torch import _onnx
+from poolkit.torch._errors import raising_runtime_errors
 from poolkit.torch._linear import Transpose
 from poolkit.torch._operator import Operator
+from poolkit.torch._quantized import integers_like, quantized_like
 from poolkit.torch._windows import Window, empty_windows, pick_cells
 
 _WINDOW = "int[] kernel_size, int[] stride, int[] padding, int[] dilation, bool ceil_mode"
@@ -52,9 +54,9 @@ def _pick_maxima(input: Tensor, indices: Tensor, in_window: bool, *window: Any) 
     return pick_cells(input, cells, len(window[0]))
 
 
+@raising_runtime_errors
 def _pool_quantized(input: Tensor, *window: Any) -> Tensor:
-    pooled = max_pool(input.int_repr(), *window)
-    return torch._make_per_tensor_quantized_tensor(pooled, input.q_scale(), input.q_zero_point())
+    return quantized_like(input, max_pool.job(integers_like(input), *window).run(input))
 
 
 max_pool: Operator = Operator(

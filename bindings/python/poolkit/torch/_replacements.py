@@ -21,20 +21,24 @@ from poolkit.torch import _forms, _max_pool_ops, _roi_ops
 from poolkit.torch._dispatcher import is_channels_last, is_checkpointing, record
 from poolkit.torch._job import Job
 from poolkit.torch._operator import Operator
+from poolkit.torch._quantized import integers_like, quantized_like
 from poolkit.torch._windows import Window
 
 Run: TypeAlias = Callable[..., Any] | None
 Replacement: TypeAlias = Callable[..., Run]
 
 _TUNED_TYPES = (torch.float32, torch.float16, torch.bfloat16)
+_BYTES = (torch.uint8, torch.int8)
 
 
 def on_gpu(tensor: Tensor) -> bool:
     return tensor.is_cuda
 
 
-def tuned(operator: Operator, first: Tensor, *arguments: Any) -> Job | None:
-    if first.dtype not in _TUNED_TYPES and not (on_gpu(first) and first.dtype == torch.float64):
+def tuned(
+    operator: Operator, first: Tensor, *arguments: Any, types: Sequence[torch.dtype] = _TUNED_TYPES
+) -> Job | None:
+    if first.dtype not in types and not (on_gpu(first) and first.dtype == torch.float64):
         return None
     try:
         job = operator.job(first, *arguments)
@@ -72,11 +76,36 @@ def window_for(
 
 def _max_pool(axes: int, input: Tensor, *options: Any) -> Run:
     window = window_for(axes, input, *options)
-    job = window and tuned(_max_pool_ops.max_pool, input, *window)
+    # PyTorch pools integers only on the CPU, and only over two or three axes.
+    types = _TUNED_TYPES + _BYTES if axes > 1 and not on_gpu(input) else _TUNED_TYPES
+    job = window and tuned(_max_pool_ops.max_pool, input, *window, types=types)
     return (lambda input, *_: job.run(input)) if job else None
 
 
+def _quantized_max_pool(axes: int, input: Tensor, *options: Any) -> Run:
+    # PyTorch's layouts and errors for the rest depend on its quantized engine.
+    if input.dim() != axes + 2 or any(len(one) not in (0, axes) for one in options[:4]):
+        return None
+    integers = integers_like(input)
+    if not (integers.is_contiguous() or integers.movedim(1, -1).is_contiguous()):
+        return None
+    window = window_for(axes, input, *options)
+    job = window and tuned(_max_pool_ops.max_pool, integers, *window, types=_BYTES)
+    if not job:
+        return None
+
+    def run(input: Tensor, *_: Any) -> Any:
+        has_one_scale = input.qscheme() == torch.per_tensor_affine
+        return quantized_like(input, job.run(input)) if has_one_scale else None
+
+    return run
+
+
 def _max_pool_at_autograd(axes: int, input: Tensor, *options: Any) -> Run:
+    if input.is_quantized:  # This saves it a second trip from the dispatcher.
+        return _quantized_max_pool(axes, input, *options) if axes > 1 else None
+    if not input.is_floating_point():
+        return _max_pool(axes, input, *options)
     window = window_for(axes, input, *options)
     if not (window and (job := tuned(_max_pool_ops.max_pool, input, *window))):
         return None
@@ -165,6 +194,13 @@ MAX_POOL_KERNELS: dict[str, Replacement] = {
         ("_with_indices_backward", _max_pool_backward, (2, 3)),
     )
     for axes in ranks
+}
+
+#: One axis arrives as two.
+QUANTIZED: dict[str, Replacement] = {
+    f"aten::{name}": functools.partial(_quantized_max_pool, axes)
+    for axes in (2, 3)
+    if hasattr(torch, name := f"quantized_max_pool{axes}d")
 }
 
 ROI_KERNELS: dict[str, Replacement] = {
