@@ -92,6 +92,7 @@ class Operator {
   void expect_results_of(const Plan& plan) const {
     std::vector<const void*> addresses;
     std::vector<TestTensor> expected;
+    addresses.reserve(trial_.inputs.size() + trial_.results.size());
     for (const TestTensor& x : trial_.inputs) addresses.push_back(x.data());
     for (const TestTensor& y : trial_.results)
       addresses.push_back(expected.emplace_back(y.desc()).data());
