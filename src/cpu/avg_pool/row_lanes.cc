@@ -229,9 +229,8 @@ void sum_row_lanes(const ScanJob& job, const SpanAxis& w, bool is_gradient, int6
   sum(job, left, next);
 }
 
-void sum_spread_lanes(const ScanJob& given, const int32_t* firsts, const int32_t* counts,
+void sum_spread_lanes(const ScanJob job, const int32_t* firsts, const int32_t* counts,
                       int64_t left) {
-  const ScanJob job = given;  // A copy, which no store can change.
   const Floats d;
   const Ints di;
   const int64_t width = job.tile.columns.size();

@@ -44,8 +44,7 @@ void sum_row_lanes(const ScanJob& job, const SpanAxis& w, bool is_gradient, int6
 /// The same for a gradient with over twice as many cells as windows. The terms of a vector of cells
 /// then lie within a vector, where the lanes look them up. Each column has `counts` of them, from
 /// `firsts` after `left`.
-void sum_spread_lanes(const ScanJob& job, const int32_t* firsts, const int32_t* counts,
-                      int64_t left);
+void sum_spread_lanes(ScanJob job, const int32_t* firsts, const int32_t* counts, int64_t left);
 
 /// The terms of a result along such a row, padding included.
 inline Span padded_span(const SpanAxis& axis, bool is_gradient, int64_t result) {
