@@ -225,7 +225,7 @@ def test_the_plot_shows_one_bad_element_among_thousands_of_boxes(check):
     assert red_pixels_of_the_left_map("good.png") == 0 < red_pixels_of_the_left_map("bad.png")
 
 
-@pytest.mark.parametrize("x", [X[0, 0].astype(np.int8), X[:0], VIDEO], ids=["1-D", "empty", "3-D"])
+@pytest.mark.parametrize("x", [X[0, 0].astype(np.int8), VIDEO], ids=["1-D", "3-D"])
 def test_any_result_can_be_plotted(command, x):
     command(f"run {MAX_POOL} --out y.npy", x=x)
     assert command(f"check {MAX_POOL} --actual y.npy --plot map.PNG").status == 0

@@ -52,6 +52,14 @@ def test_nan_and_inf_must_match_and_leave_the_measures_alone(actual, golden, mis
     assert (result.passed, result.mere, result.mare) == (mismatches == (0, 0), 0, 0)
 
 
+def test_a_threshold_takes_the_place_of_the_standard():
+    near = np.nextafter(np.ones(3), 2)
+    assert compare(near, np.ones(3)) and not compare(near, np.ones(3), threshold=0)
+    assert compare([1.05], [1.0], threshold=0.1).mare_threshold == 1
+    with pytest.raises(ValueError, match="threshold is nan"):
+        compare(near, near, threshold=np.nan)
+
+
 def test_integers_must_be_equal_even_beyond_float64():
     assert compare([2**60, 7], [2**60, 7])
     assert not compare([2**60 + 1, 7], [2**60, 7])

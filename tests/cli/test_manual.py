@@ -2,47 +2,52 @@
 
 import importlib.metadata
 import re
+import shutil
 import sys
 from pathlib import Path
 
 import pytest
 
 import poolkit
+from poolkit.cli._operators import OPERATORS
 
 MANUAL = (Path(__file__).parents[2] / "docs/command-line.md").read_text()
-OPERATORS = ["roi_align", "roi_pool", "max_pool", "max_pool3d_grad"]
-OPERATORS += ["avg_pool", "adaptive_avg_pool", "adaptive_max_pool", "max_unpool"]
 
 
-def blocks(language):
-    return re.findall(rf"```{language}\n(.*?)```", MANUAL.replace("\\\n", ""), re.DOTALL)
+BLOCKS = re.findall(r"```(\w+)\n(.*?)```", MANUAL.replace("\\\n", ""), re.DOTALL)
 
 
 @pytest.fixture
-def example_files(command):
-    exec(blocks("python")[0], {})
+def transcript(command):
+    """Follows the manual. For each command, what it printed and what the manual shows."""
+    names, pairs = {}, []
+    for language, block in BLOCKS:
+        if language == "python":
+            exec(block, names)
+        for session in block.split("$ poolkit ")[1:]:
+            line, _, shown = session.partition("\n")
+            pairs.append((command(line)[1:], (shown, "")))
+    return pairs
 
 
-def test_the_manual_shows_what_its_commands_print(command, example_files):
-    sessions = "".join(blocks("console")).split("$ poolkit ")[1:]
-    assert len(sessions) >= 4
-    for session in sessions:
-        line, _, printed = session.partition("\n")
-        assert command(line)[1:] == (printed, "")
+def test_the_manual_shows_what_its_commands_print(transcript):
+    assert len(transcript) >= 8
+    for printed, shown in transcript:
+        assert printed == shown
 
 
-def test_every_help_has_examples_that_succeed(command, example_files, capsys):
-    pages = [
-        "",
-        "info",
-        *(f"{verb} {name}" for verb in ("run", "check") for name in ["", *OPERATORS]),
-    ]
-    for page in pages:
+def test_every_help_has_examples_that_succeed(command, transcript, capsys):
+    for golden in Path("suite").glob("*/golden.npy"):
+        shutil.copy(golden, golden.with_name("actual.npy"))
+    pages = [f"{verb} {name}" for name in OPERATORS for verb in ("run", "check")]
+    for page in ["", "info", "cases", "run", "check", "check DIR", *pages]:
         with pytest.raises(SystemExit, match="0"):
             command(f"{page} --help")
         _, examples = capsys.readouterr().out.replace("\\\n", "").split("examples:\n")
-        assert page in examples
+        assert page.removesuffix("DIR") in examples
         for example in examples.splitlines():
+            for gradient in re.findall(r" grad_(\S+)", example):
+                shutil.copy(gradient, f"grad_{gradient}")  # The forward result has its shape.
             assert command(example.removeprefix("  poolkit ")).status == 0, example
 
 

@@ -15,8 +15,8 @@ def blocks(page, language):
     return re.findall(rf"^```(?:{language})\n(.*?)^```", page.read_text(), re.M | re.S)
 
 
-def pages_with(language):
-    pages = [page for page in PAGES if blocks(page, language)]
+def pages_with(language, but=None):
+    pages = [page for page in PAGES if blocks(page, language) and page.name != but]
     return pytest.mark.parametrize("page", pages, ids=lambda page: page.name)
 
 
@@ -24,7 +24,7 @@ def without_spacing(code):
     return "".join(code.split())
 
 
-@pages_with("python")
+@pages_with("python", but="command-line.md")  # tests/cli runs its blocks between its commands.
 def test_python_blocks_run_in_order(page, tmp_path):
     script = tmp_path / "page.py"
     script.write_text("\n".join(blocks(page, "python")))

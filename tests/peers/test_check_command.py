@@ -64,6 +64,37 @@ def test_torchvision_with_the_other_aligned_fails_and_is_explained(check):
     )
 
 
+@pytest.mark.parametrize("options", [{"sampling_ratio": 2}, {"aligned": True}])
+def test_torchvision_in_float16_fails_and_is_recognised(check, options):
+    x, boxes = X.half().requires_grad_(), BOXES.half()
+    flags = "--aligned" if "aligned" in options else "--sampling-ratio 2"
+    actual = ops.roi_align(x, boxes, 7, 0.25, **options)
+    status, report = check(f"roi_align {ROI} {flags}", x=x, boxes=boxes, actual=actual)
+    assert status == 1 and "sums in half precision (float16), as in torchvision" in report
+    (gradient,) = torch.autograd.grad(actual, x, actual)
+    line = f"roi_align_backward {ROI} {flags} --grad-output dy.npy"
+    status, report = check(line, x=x, boxes=boxes, dy=actual, actual=gradient)
+    assert status == 1 and "as in torchvision" in report
+
+
+@pytest.mark.parametrize(
+    ("options", "forward"),
+    [
+        (f"roi_align_backward {ROI}", lambda x: ops.roi_align(x, BOXES, 7, 0.25)),
+        (f"roi_pool_backward {ROI}", lambda x: ops.roi_pool(x, BOXES, 7, 0.25)),
+        ("avg_pool_backward --kernel-size 3 --stride 1", lambda x: F.avg_pool2d(x, 3, 1)),
+        ("adaptive_avg_pool_backward --output-size 7", lambda x: F.adaptive_avg_pool2d(x, 7)),
+    ],
+)
+def test_their_other_gradients_pass(check, options, forward):
+    x = X.clone().requires_grad_()
+    pooled = forward(x)
+    gradient = torch.randn(pooled.shape, generator=RANDOM)
+    pooled.backward(gradient)
+    status, report = check(f"{options} --grad-output dy.npy", dy=gradient, actual=x.grad)
+    assert status == 0, report
+
+
 def test_compare_takes_tensors():
     golden = poolkit.max_pool2d(X.numpy(), 2)
     actual = F.max_pool2d(X.bfloat16().requires_grad_(), 2)

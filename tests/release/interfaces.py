@@ -99,7 +99,7 @@ def command_flags(parser=None):
         if isinstance(action, argparse._SubParsersAction):
             for command in action.choices.values():
                 yield from command_flags(command)
-        elif action.dest != "help":
+        elif action.option_strings and action.dest != "help":
             first, *aliases = action.option_strings
             facts = [
                 "required" if action.required else f"default={action.default}",

@@ -120,31 +120,37 @@ def _worst(actual: NDArray[Any], golden: NDArray[Any], errors: NDArray[Any]) -> 
     return worst
 
 
-def compare(actual: Any, golden: Any, *, dtype: Any = None) -> Comparison:
+def compare(
+    actual: Any, golden: Any, *, dtype: Any = None, threshold: float | None = None
+) -> Comparison:
     """Judges `actual` by the specification's standard.
 
     With e = |actual - golden| / (|golden| + 1e-7), it passes if mean(e), the MERE, is below T and
     max(e), the MARE, is below 10 T. T is 2**-13 for float32 and float64, 2**-10 for float16 and
     2**-7 for bfloat16; integers must be equal. NaN and inf must appear in the same places.
 
-        >>> result = poolkit.testing.compare(my_kernel(x), poolkit.max_pool2d(x, 2))
+        >>> result = poolkit.testing.compare(my_kernel(x), poolkit.avg_pool2d(x, 2))
         >>> assert result, str(result)
 
     Args:
         actual: A NumPy array or a PyTorch tensor.
         golden: Another of the same shape.
         dtype: The type whose T applies, or its name. By default, the less precise of the two.
+        threshold: Another T. Pass 0, which asks for equality, for an operator that only selects.
     """
-    got, threshold = _values_and_threshold("actual", actual)
+    if threshold is not None and not 0 <= threshold < np.inf:
+        raise ValueError(f"threshold is {threshold}, but must be finite and not negative")
+    got, actual_threshold = _values_and_threshold("actual", actual)
     wanted, golden_threshold = _values_and_threshold("golden", golden)
     if got.shape != wanted.shape:
         raise ValueError(
             f"actual has shape {list(got.shape)}, but must have golden's, {list(wanted.shape)}"
         )
-    threshold = max(threshold, golden_threshold)
+    standard = max(actual_threshold, golden_threshold)
     if dtype is not None:
         name = str(getattr(dtype, "__name__", dtype)).removeprefix("torch.")
-        threshold = _threshold("dtype", name)
+        standard = _threshold("dtype", name)
+    threshold = standard if threshold is None else float(threshold)
 
     with np.errstate(invalid="ignore", over="ignore"):
         unequal = got != wanted  # Before widening, which would round large integers.

@@ -6,7 +6,7 @@ import numpy as np
 
 import poolkit
 from poolkit.cli._files import Array
-from poolkit.cli._problems import Problem
+from poolkit.cli._problems.base import Problem
 from poolkit.testing import Comparison
 
 try:
@@ -56,13 +56,13 @@ def _draw(axes: Axes, errors: Array, limit: float, rows: str, columns: str) -> A
 
 def save_error_map(problem: Problem, comparison: Comparison, file: BinaryIO, kind: str) -> None:
     """The largest error of each box and channel, and of each bin. `kind` is a file's suffix."""
-    errors = comparison.errors if comparison.errors.size else np.zeros((1, 1, 1, 1, 1))
-    outer, spatial = problem.AXIS_NAMES
+    errors = comparison.errors
+    outer, spatial = problem.axis_names
     extents = errors.shape[-problem.spatial_axes :]
     channels, rows = errors.shape[-problem.spatial_axes - 1], (1, *extents)[-2]
     by_channel = errors.reshape(-1, channels, int(np.prod(extents))).max(axis=2)
     by_position = errors.reshape(-1, rows, extents[-1]).max(axis=0)
-    limit = comparison.mare_threshold or 1 / _COLOUR_RANGE  # Integers have a threshold of 0.
+    limit = comparison.mare_threshold or 1 / _COLOUR_RANGE  # It is 0 for an exact match.
 
     figure = Figure(figsize=(12, 5), layout="constrained")
     left, right = figure.subplots(1, 2, width_ratios=(3, 2))
