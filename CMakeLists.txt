@@ -12,6 +12,7 @@ if(PROJECT_IS_TOP_LEVEL)
 endif()
 option(POOLKIT_ACL "Build the aclnn-compatible C interface" ${PROJECT_IS_TOP_LEVEL})
 option(POOLKIT_BENCHMARKS "Build the benchmarks" OFF)
+option(POOLKIT_BUNDLE_OPENMP "Put the OpenMP library of GCC into the wheel" OFF)
 option(POOLKIT_CUDA "Build the CUDA kernels" OFF)
 option(POOLKIT_CUDA_EMULATION "Test the CUDA kernels on the host; needs no toolkit" OFF)
 option(POOLKIT_INSTALL "Install what other programs need to build with poolkit"

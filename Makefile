@@ -1,6 +1,7 @@
 # Each target installs what it lacks. docs/contributing.md describes them all.
 
 PYTHON ?= python3
+WHEEL_PYTHON ?= $(shell $(PYTHON) -c 'import sysconfig; print(sysconfig.get_python_version())')
 WERROR ?= OFF
 FUZZ_SECONDS ?= 600
 
@@ -33,6 +34,7 @@ stubs = .venv/bin/python -m nanobind.stubgen --quiet --module poolkit._native --
 configure = cmake --preset $1 --log-level=WARNING -DPOOLKIT_WERROR=$(WERROR) $2 >/dev/null
 check_cuda = scripts/check-cuda-build.sh build/$1 -DCMAKE_CUDA_COMPILER_LAUNCHER=ccache \
   -DCMAKE_CXX_COMPILER_LAUNCHER="$(CURDIR)/scripts/cached-compile.sh"
+build_wheel = ONNXRUNTIME_ROOT="$(ONNXRUNTIME)" scripts/build-wheel.sh "$(CACHE)"
 ctest = GTEST_BRIEF=1 ctest --test-dir build/$1 --output-on-failure --no-tests=error --parallel 2
 
 # $(call test_preset,<preset>,<CMake options>,<ctest options>)
@@ -42,13 +44,17 @@ cmake --build build/$1
 $(call ctest,$1) $3
 endef
 
-.PHONY: demo test test-cpp test-python test-all bench stubs clean
+.PHONY: demo wheel test test-cpp test-python test-all bench stubs clean
 
 demo: PYTHONPATH := $(CURDIR)/build/demo/python
 demo: environment
 	$(call configure,demo)
 	cmake --build build/demo
 	.venv/bin/python examples/demo.py $(if $(IMAGE),"$(IMAGE)") --out build/demo.png
+
+# Both kinds have the same file name, so each has a folder.
+wheel: onnxruntime-headers
+	$(build_wheel) $(WHEEL_PYTHON) $(if $(filter 1,$(CUDA)),dist/cuda -Ccmake.define.POOLKIT_CUDA=ON,dist)
 
 test: test-cpp test-python
 
@@ -63,7 +69,7 @@ CHECKS := test-asan test-torch lint test-newest test-onnx test-tsan test-cuda te
 .PHONY: $(CHECKS)
 
 # A thread that spins while it waits for work takes a core from the check beside it.
-test $(CHECKS): export OMP_WAIT_POLICY = passive
+test test-wheel $(CHECKS): export OMP_WAIT_POLICY = passive
 
 test-all: WERROR = ON
 test-all: $(CHECKS)
@@ -75,7 +81,7 @@ stubs: release-build
 	$(call stubs,$(STUBS))
 
 clean:
-	rm -rf build .venv
+	rm -rf build dist .venv
 
 # ---- The parts of test-all ----
 
@@ -121,7 +127,7 @@ test-newest: full-build newest-environment
 
 # ---- Checks too slow or too large for CI ----
 
-.PHONY: test-oracles test-huge test-clang test-highway test-arm test-nvcc gpu-kit fuzz
+.PHONY: test-wheel test-oracles test-huge test-clang test-highway test-arm test-nvcc gpu-kit fuzz
 
 # Each library needs a PyTorch of its own. mmcv imports OpenCV, but does not depend on it.
 test-oracles: full-build full-environment
@@ -130,6 +136,19 @@ test-oracles: full-build full-environment
 	"$(DETECTRON2)/bin/python" tests/peers/record_rotated.py detectron2 build/oracles
 	"$(MMCV)/bin/python" tests/peers/record_rotated.py mmcv build/oracles
 	RECORDED_RESULTS=build/oracles $(FULL)/bin/python -m pytest -q tests/peers/test_rotated_peer.py
+
+# The oldest Python; the stable ABI's wheel on the newest; then beside PyTorch and ONNX Runtime.
+test-wheel: WHEELS := build/wheel-test
+test-wheel: onnxruntime-headers full-environment
+	rm -rf $(WHEELS)
+	$(build_wheel) 3.10 $(WHEELS)/oldest
+	scripts/test-wheel.sh "$(CACHE)" 3.10 $(WHEELS)/oldest/*.whl
+	$(build_wheel) 3.12 $(WHEELS)/stable
+	scripts/test-wheel.sh "$(CACHE)" 3.15 $(WHEELS)/stable/*.whl
+	$(build_wheel) $(WHEEL_PYTHON) $(WHEELS)/own
+	.venv/bin/pip install --quiet --no-deps --target $(WHEELS)/installed $(WHEELS)/own/*.whl
+	PYTHONPATH="$(CURDIR)/$(WHEELS)/installed" $(FULL)/bin/python -m pytest -q \
+	  tests/peers/test_openmp.py tests/peers/test_*_peer.py tests/onnx --ignore tests/onnx/test_export.py
 
 test-huge: configured
 	cmake --build build/release --target huge_test
@@ -173,7 +192,7 @@ fuzz: clang-packages
 # ---- What the targets above stand on ----
 
 .PHONY: packages full-packages clang-packages configured release-build full-build
-.PHONY: environment full-environment newest-environment
+.PHONY: environment full-environment newest-environment onnxruntime-headers
 
 packages:
 	@scripts/install-packages.sh g++ cmake ninja-build ccache libhwy-dev libgtest-dev \
@@ -201,6 +220,9 @@ full-environment newest-environment: %-environment: .venv/bin/uv
 	.venv/bin/uv venv --quiet --allow-existing --python .venv/bin/python "$(CACHE)/$*"
 	.venv/bin/uv pip install --python "$(CACHE)/$*" -r requirements/$*.txt
 
+onnxruntime-headers:
+	@scripts/conda-package.sh "$(ONNXRUNTIME)" 'onnxruntime-cpp=1.24.2=*cpu'
+
 configured: environment
 	$(call configure,release)
 
@@ -208,8 +230,7 @@ release-build: configured
 	cmake --build build/release
 
 # build/release again, with the ONNX Runtime plug-in, the benchmarks and the CUDA emulator.
-full-build: environment full-packages
-	@scripts/conda-package.sh "$(ONNXRUNTIME)" 'onnxruntime-cpp=1.24.2=*cpu'
+full-build: environment full-packages onnxruntime-headers
 	@scripts/conda-package.sh "$(ONEDNN)" 'onednn=3.*=omp*'
 	$(call configure,release,-DPOOLKIT_ONNXRUNTIME=ON -DONNXRUNTIME_ROOT="$(ONNXRUNTIME)" \
 	  -DPOOLKIT_BENCHMARKS=ON -DPOOLKIT_BENCHMARK_ONEDNN=ON -Ddnnl_ROOT="$(ONEDNN)" \

@@ -19,7 +19,7 @@ def run(tmp_path):
         "CMAKE_CXX_COMPILER_LAUNCHER": str(ROOT / "scripts/cached-compile.sh"),
         "CMAKE_GENERATOR": "Ninja",
         "SKBUILD_BUILD_DIR": "build/release",
-        "SKBUILD_CMAKE_DEFINE": "POOLKIT_WERROR=ON",
+        "SKBUILD_CMAKE_DEFINE": "POOLKIT_WERROR=ON;POOLKIT_SIMD_TARGETS=native",
     }
 
     def run_command(*command):

@@ -48,7 +48,8 @@ def library_path() -> Path:
     if not path.exists():
         raise ImportError(
             "poolkit was built without its ONNX Runtime plug-in, which needs the runtime's C "
-            "headers. Get them, and install poolkit again from its source folder:\n"
+            "headers. In poolkit's source folder, `make wheel` builds a wheel that has it. Or get "
+            "the headers and install again:\n"
             "    micromamba create -p ~/ort -c conda-forge 'onnxruntime-cpp=1.24.2=*cpu'\n"
             "    ONNXRUNTIME_ROOT=~/ort pip install --force-reinstall --no-deps ."
         )
