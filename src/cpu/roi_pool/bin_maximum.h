@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <span>
 
@@ -124,28 +125,48 @@ HWY_NOINLINE void scan_values(const PackedRows& rows, const BinTile tile, BinPre
   result = prefetch;
 }
 
-/// The values of a lone channel without NaN: a bin row's rows are reduced in whole vectors into
-/// `line`, which has room for a row and a vector, and then its columns one by one.
+/// The values of a lone channel without NaN, one bin to a lane. A bin row's rows are reduced in
+/// whole vectors into `line`, which has room for two rows and a vector, and then its columns by
+/// fours.
 HWY_NOINLINE inline void reduce_rows_first(const PackedRows& rows, const BinTile tile,
-                                           Range box_columns, float* line) {
+                                           float* line) {
   const Floats d;
-  float* value = tile.values;
-  for (int64_t bin_y = tile.bin_rows.begin; bin_y < tile.bin_rows.end; ++bin_y) {
-    const Range bin_rows = tile.y.cells(bin_y);
-    for (int64_t x = box_columns.begin; !bin_rows.empty() && x < box_columns.end; x += kLanes) {
-      FloatVec best = hn::LoadU(d, rows[bin_rows.begin] + x);
-      for (int64_t row = bin_rows.begin + 1; row < bin_rows.end; ++row) {
-        best = hn::Max(best, hn::LoadU(d, rows[row] + x));
-      }
-      hn::StoreU(best, d, line + x);
+  const Ints di;
+  const int64_t bins = std::ssize(tile.columns);
+  // Backwards, since the last vector of a row passes its end.
+  for (int64_t first = (bins - 1) / kLanes * kLanes; first >= 0; first -= kLanes) {
+    std::array<int32_t, kLanes> begins{}, sizes{};
+    Range all{rows.width(), 0};
+    for (int64_t i = 0; i < std::min(kLanes, bins - first); ++i) {
+      const Range columns = tile.columns[first + i];
+      if (columns.empty()) continue;
+      begins[i] = static_cast<int32_t>(columns.begin);
+      sizes[i] = static_cast<int32_t>(columns.size());
+      all = {std::min(all.begin, columns.begin), columns.end};
     }
-    for (const Range columns : tile.columns) {
-      const bool empty = bin_rows.empty() || columns.empty();
-      float best = empty ? 0 : line[columns.begin];
-      for (int64_t step = 1; !empty && step < tile.widest; ++step) {
-        best = std::max(best, line[std::min(columns.begin + step, columns.end - 1)]);
+    const IntVec size = hn::LoadU(di, sizes.data());
+    const auto has = [&](int32_t column)
+                         HWY_ATTR { return hn::RebindMask(d, hn::Gt(size, hn::Set(di, column))); };
+    float* values = tile.values + first;
+    for (int64_t bin_y = tile.bin_rows.begin; bin_y < tile.bin_rows.end; ++bin_y, values += bins) {
+      const Range bin_rows = tile.y.cells(bin_y);
+      for (int64_t x = all.begin; !bin_rows.empty() && x < all.end; x += kLanes) {
+        FloatVec best = hn::LoadU(d, rows[bin_rows.begin] + x);
+        for (int64_t row = bin_rows.begin + 1; row < bin_rows.end; ++row) {
+          best = hn::Max(best, hn::LoadU(d, rows[row] + x));
+        }
+        hn::StoreU(best, d, line + x);
       }
-      *value++ = best;
+      FloatVec best =
+          hn::IfThenElseZero(has(bin_rows.empty() ? INT32_MAX : 0), hn::Neg(hn::Inf(d)));
+      for (int32_t step = 0; !bin_rows.empty() && step < tile.widest; step += 4) {
+        const auto cells = load_columns(d, [&](int64_t lane) HWY_ATTR {
+          return hn::LoadU(Quad(), line + step + begins[lane]);
+        });
+        for (int32_t i = 0; i < 4; ++i)
+          best = hn::IfThenElse(has(step + i), hn::Max(best, cells[i]), best);
+      }
+      hn::StoreU(best, d, values);
     }
   }
 }

@@ -28,7 +28,7 @@ class RoiPool {
     }
     line_floats_ = round_up(streamed_cells_ * sweep_.width(), kLanes);
     lines_ = arena.take_per_slot<float>(
-        sweep_.slots(), std::max(3 * line_floats_, std::min(width, kWidestRow) + kLanes));
+        sweep_.slots(), std::max(3 * line_floats_, 2 * std::min(width, kWidestRow) + kLanes));
   }
 
   void run(const RoiPoolProblem::Data& data, const RunContext& context) {
@@ -112,7 +112,7 @@ class RoiPool {
     } else if (problem_.has_indices) {
       scan_bins<Shape, /*kNaN=*/false>(task.rows, tile, prefetch);
     } else if constexpr (std::is_same_v<Shape, LoneChannel>) {
-      reduce_rows_first(task.rows, tile, task.footprint.columns, lines_[task.slot]);
+      reduce_rows_first(task.rows, tile, lines_[task.slot]);
     } else {
       scan_values<Shape>(task.rows, tile, prefetch);
     }
