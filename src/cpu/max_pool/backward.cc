@@ -1,4 +1,5 @@
 // The kernels of max pooling's gradients.
+#include <algorithm>
 #include <atomic>
 #include <cstdint>
 #include <functional>
@@ -120,15 +121,28 @@ bool scatters(const MaxPoolBackwardProblem& problem) {
               : windows.in_plane() <= kNoIndex / 2);
 }
 
-bool gathers_pixels(const MaxPoolBackwardProblem& problem) {
-  return DirectBackward::accepts(problem) && problem.windows.taps() <= Terms::kMost;
+// Empirical: a vector of cells pays for each window over it, however few lanes it fills, and the
+// cells of a large window each take a turn of their own.
+bool is_quicker_gathered(const Windows& windows, int64_t lanes) {
+  return windows.taps() <= 32 &&
+         has_taps_per_cell(windows, lanes < kLanes ? 2 * lanes : Terms::kMost);
 }
 
-// Empirical: longer rows fill their own vectors, and a large lone window is scattered either way.
-bool has_small_planes(const MaxPoolBackwardProblem& problem) {
+bool gathers_pixels(const MaxPoolBackwardProblem& problem) {
+  return DirectBackward::accepts(problem) &&
+         is_quicker_gathered(problem.windows, problem.windows.channels);
+}
+
+// Empirical: short rows leave vectors empty, unless they hold one large window; and no planar
+// kernel gathers from dilated windows.
+bool is_worth_transposing(const MaxPoolBackwardProblem& problem) {
   const Windows& windows = problem.windows;
-  return windows.w.in < 2 * kLanes && windows.in_plane() <= 1024 &&
-         (windows.out_plane() > 1 || windows.taps() <= Terms::kMost) && scatters(problem) &&
+  const bool can_gather = is_quicker_gathered(windows, kLanes);
+  const bool has_short_rows = windows.w.in < 2 * kLanes / std::min<int64_t>(windows.w.stride, 2) &&
+                              windows.in_plane() <= 1024 && (windows.out_plane() > 1 || can_gather);
+  const bool is_dilated = windows.w.dilation > 1 && problem.index_kind == IndexKind::kWindow &&
+                          can_gather && !has_taps_per_cell(windows, 4);
+  return (has_short_rows || is_dilated) && scatters(problem) &&
          Transposed<MaxPoolBackwardProblem>::accepts(problem);
 }
 
@@ -147,7 +161,7 @@ bool halves(const MaxPoolGradProblem& problem) {
 
 bool transposes(const MaxPoolGradProblem& problem) {
   return widens_to_float32(problem.dtype) &&
-         is_searched_quicker_transposed(problem.windows, kLanes) &&
+         is_searched_quicker_transposed(problem.windows, problem.dtype, /*with_indices=*/true) &&
          Transposed<MaxPoolGradProblem>::accepts(problem);
 }
 
@@ -168,7 +182,7 @@ KernelChoice<MaxPoolBackwardProblem> choose(const MaxPoolBackwardProblem& proble
   return first_to_accept(
       problem, {
                    kernel_of<Transposed<MaxPoolBackwardProblem>>(POOLKIT_KERNEL_NAME("transposed"),
-                                                                 has_small_planes),
+                                                                 is_worth_transposing),
                    kernel_of<DirectBackward>(POOLKIT_KERNEL_NAME("direct"), gathers_pixels),
                    kernel_of<GatherBands>(POOLKIT_KERNEL_NAME("gather"), GatherBands::accepts),
                    kernel_of<ScatterFromIndices>(POOLKIT_KERNEL_NAME("banded_scatter"), scatters),

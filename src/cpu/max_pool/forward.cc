@@ -90,17 +90,21 @@ bool slides_indexed(const Problem& problem) {
 }
 
 // Empirical: passes share the work of windows that overlap much, and fill their vectors from a row
-// of small pixels. But they put values and indices through scratch.
+// of small pixels, and read large windows in order. But they put values and indices through
+// scratch.
 bool goes_direct(const Problem& problem) {
   const int64_t pixel = problem.windows.channels * size_of(problem.dtype);
-  const int64_t most = pixel >= kVectorBytes ? 4 : pixel >= kVectorBytes / 2 ? 1 : 0;
+  const bool jumps_in_memory = exceeds_cache(problem.windows, problem.dtype) &&
+                               saturating_mul(problem.windows.taps(), pixel) > 8 << 10;
+  const int64_t most = pixel >= kVectorBytes ? 4 : pixel >= 32 ? 1 : 0;
   return DirectForward::accepts(problem) && has_taps_per_cell(problem.windows, most) &&
-         separates(problem);
+         !jumps_in_memory && separates(problem);
 }
 
 bool goes_direct_indexed(const Problem& problem) {
   return problem.index_kind != IndexKind::kNone && DirectForward::accepts(problem) &&
-         has_taps_per_cell(problem.windows, 27) && separates_indexed(problem);
+         has_taps_per_cell(problem.windows, problem.windows.channels >= kLanes ? 27 : 4) &&
+         separates_indexed(problem);
 }
 
 bool transposes(const Problem& problem) {
@@ -108,8 +112,7 @@ bool transposes(const Problem& problem) {
   const bool has_indices = kind != IndexKind::kNone;
   return is_served(problem.dtype, has_indices ? kIndices : kValues) && kind != IndexKind::kTensor &&
          kind != IndexKind::kTensorColumnMajor &&
-         is_searched_quicker_transposed(
-             problem.windows, has_indices ? kLanes : kVectorBytes / size_of(problem.dtype)) &&
+         is_searched_quicker_transposed(problem.windows, problem.dtype, has_indices) &&
          Transposed<Problem>::accepts(problem);
 }
 

@@ -2,25 +2,27 @@
 // is a channel of a small channels-last problem in the cache, and that problem's kernel serves.
 #pragma once
 
-#include <algorithm>
 #include <array>
 #include <cstddef>
 #include <cstdint>
 
 #include "core/arena.h"
 #include "core/kernel.h"
+#include "cpu/simd/hints.h"
 #include "geometry/window.h"
 #include "poolkit/plan.h"
 
 namespace poolkit::cpu::POOLKIT_TARGET {
 
-/// Empirical: along a row, a vector costs the same however few windows it holds, unless rows join
-/// end to end; and a long window takes many passes.
-inline bool is_searched_quicker_transposed(const Windows& windows, int64_t vector) {
+/// Empirical. Along a row, a vector costs the same however few windows it holds, unless rows join
+/// end to end; a long window takes many passes; and a lone window already fills its vectors.
+inline bool is_searched_quicker_transposed(const Windows& windows, DType dtype, bool with_indices) {
+  const int64_t size = with_indices ? 4 : size_of(dtype);
   const WindowAxis& w = windows.w;
-  const bool has_short_rows = w.out < std::min<int64_t>(vector / 2, w.kernel > w.stride ? 8 : 3);
-  const bool has_long_windows = w.kernel >= 8 && w.in <= 2 * vector;
-  return (has_short_rows || has_long_windows) && windows.in_plane() <= 512;
+  const int64_t least = w.kernel <= w.stride ? 3 : with_indices ? kLanes / 2 : size < 4 ? 8 : 4;
+  const bool has_long_windows = w.kernel >= 8 && w.in * size <= 2 * kVectorBytes;
+  return (w.out < least || has_long_windows) &&
+         windows.in_plane() <= (windows.out_plane() == 1 ? 64 : 512);
 }
 
 /// For any of the three problems of max pooling.

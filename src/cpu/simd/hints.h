@@ -34,8 +34,8 @@ HWY_INLINE void prefetch(const void* base, int64_t bytes) {
   hwy::Prefetch(reinterpret_cast<const char*>(reinterpret_cast<uintptr_t>(base) + bytes));
 }
 
-/// Goes with each store of a stream. Skylake fetches nothing ahead of stores of whole aligned
-/// lines.
+/// Goes with each store of a stream, since Skylake fetches nothing ahead of stores of whole aligned
+/// lines. Where a loop is bound by its loads, as a sweep or a planar slide is, it costs too much.
 HWY_INLINE void prefetch_output(const void* to) { prefetch(to, 1024); }
 
 POOLKIT_SIMD_END

@@ -29,10 +29,10 @@ HWY_INLINE hn::Vec<D> unzipped(D d, hn::Vec<D> v) {
   if constexpr (sizeof(hn::TFromD<D>) != 4) {  // Highway 1.0 has no lookup for narrower lanes.
     return hn::ConcatLowerLower(d, hn::ConcatOdd(d, v, v), hn::ConcatEven(d, v, v));
   } else {
-    const Ints di;
-    const IntVec twice = hn::Add(hn::Iota(di, 0), hn::Iota(di, 0));
-    const IntVec last = hn::Set(di, kLanes - 1);
-    const IntVec lanes = hn::Sub(twice, hn::IfThenElseZero(hn::Gt(twice, last), last));
+    const hn::RebindToSigned<D> di;
+    const auto twice = hn::Add(hn::Iota(di, 0), hn::Iota(di, 0));
+    const auto last = hn::Set(di, hn::MaxLanes(D()) - 1);
+    const auto lanes = hn::Sub(twice, hn::IfThenElseZero(hn::Gt(twice, last), last));
     return hn::TableLookupLanes(v, hn::IndicesFromVec(d, lanes));
   }
 }

@@ -1,9 +1,6 @@
 #include "cpu/simd/transposed_copy.h"
 
 #include <algorithm>
-#include <array>
-#include <bit>
-#include <utility>
 
 #include "cpu/simd/hints.h"
 #include "cpu/simd/transpose.h"
@@ -13,20 +10,34 @@ namespace {
 
 // Each 16 bytes of these vectors are a square matrix. A perfect shuffle of its rows, done once for
 // each bit of their count, transposes it.
-template <size_t kRounds, class D, size_t kSide>
-HWY_INLINE auto shuffled(D d, const std::array<hn::Vec<D>, kSide>& rows) {
-  if constexpr (kRounds == 0) {
-    return rows;
-  } else {
-    return [&]<size_t... kRow>(std::index_sequence<kRow...>) POOLKIT_INLINE_LAMBDA {
-      return shuffled<kRounds - 1>(
-          d,
-          std::array{(kRow % 2 == 0
-                          ? hn::InterleaveLower(d, rows[kRow / 2], rows[(kSide + kRow) / 2])
-                          : hn::InterleaveUpper(d, rows[kRow / 2], rows[(kSide + kRow) / 2]))...});
+template <class D, int kSide>
+HWY_INLINE void transpose_squares(D d, hn::Vec<D> (&rows)[kSide]) {
+#pragma GCC unroll 4
+  for (int bit = 1; bit < kSide; bit *= 2) {
+    hn::Vec<D> shuffled[kSide];
+    for (int i = 0; i < kSide / 2; ++i) {
+      shuffled[2 * i] = hn::InterleaveLower(d, rows[i], rows[kSide / 2 + i]);
+      shuffled[2 * i + 1] = hn::InterleaveUpper(d, rows[i], rows[kSide / 2 + i]);
     }
-    (std::make_index_sequence<kSide>());
+    for (int i = 0; i < kSide; ++i) rows[i] = shuffled[i];
   }
+}
+
+// Moves a vector's worth of rows, 16 bytes of each.
+template <class D, class T>
+HWY_INLINE void move_block(D d, const T* from, int64_t from_pitch, T* to, int64_t to_pitch) {
+  constexpr int kSide = kLeastTransposedBytes / sizeof(T);
+  const auto load_quad = [&](int64_t lane) POOLKIT_INLINE_LAMBDA {
+    return hn::BitCast(Quad(), hn::LoadU(hn::Full128<T>(), from + lane / 4 * kSide * from_pitch));
+  };
+  hn::Vec<D> lines[kSide];
+#pragma GCC unroll 16
+  for (int i = 0; i < kSide; ++i, from = in_register(from + from_pitch)) {
+    lines[i] = hn::BitCast(d, gather_quads(hn::Repartition<float, D>(), 0, load_quad));
+  }
+  transpose_squares(d, lines);
+#pragma GCC unroll 16
+  for (int i = 0; i < kSide; ++i, to = in_register(to + to_pitch)) hn::StoreU(lines[i], d, to);
 }
 
 // In both directions, the last block overlaps the one before it instead of passing the end.
@@ -37,26 +48,12 @@ void transpose(D d, const std::byte* from, int64_t rows, int64_t columns, std::b
   if constexpr (kWidth > kSide) {
     if (rows < kWidth) return transpose(hn::Half<D>(), from, rows, columns, to);
   }
-  const auto move_block = [&]<size_t... kLine>(
-      int64_t row, int64_t column, std::index_sequence<kLine...>) POOLKIT_INLINE_LAMBDA {
-    const T* source = reinterpret_cast<const T*>(from) + row * columns + column;
-    const auto next_rows = [&]() POOLKIT_INLINE_LAMBDA {
-      const T* const first = std::exchange(source, in_register(source + columns));
-      return hn::BitCast(
-          d, gather_quads(hn::Repartition<float, D>(), 0, [&](int64_t lane) POOLKIT_INLINE_LAMBDA {
-            return hn::BitCast(Quad(),
-                               hn::LoadU(hn::Full128<T>(), first + lane / 4 * kSide * columns));
-          }));
-    };
-    const auto lines =
-        shuffled<std::bit_width(size_t{kSide}) - 1>(d, std::array{((void)kLine, next_rows())...});
-    T* target = reinterpret_cast<T*>(to) + column * rows + row;
-    ((hn::StoreU(lines[kLine], d, target), target = in_register(target + rows)), ...);
-  };
-  for (int64_t row = 0; row < rows; row += kWidth) {
-    for (int64_t column = 0; column < columns; column += kSide) {
-      move_block(std::min(row, rows - kWidth), std::min(column, columns - kSide),
-                 std::make_index_sequence<kSide>());
+  for (int64_t next_row = 0; next_row < rows; next_row += kWidth) {
+    const int64_t row = std::min(next_row, rows - kWidth);
+    for (int64_t next_column = 0; next_column < columns; next_column += kSide) {
+      const int64_t column = std::min(next_column, columns - kSide);
+      move_block(d, reinterpret_cast<const T*>(from) + row * columns + column, columns,
+                 reinterpret_cast<T*>(to) + column * rows + row, rows);
     }
   }
 }

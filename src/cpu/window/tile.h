@@ -68,11 +68,6 @@ struct Tile {
     return depth == before.depth + 1 && image == before.image && channels == before.channels &&
            rows == before.rows && columns == before.columns;
   }
-  /// Where it lies in a copy of its own.
-  Tile at_origin() const {
-    return {
-        .channels = {0, channels.size()}, .rows = {0, rows.size()}, .columns = {0, columns.size()}};
-  }
   /// The strides of a dense copy.
   Strides dense_strides(Lanes lanes) const {
     if (lanes == Lanes::kRow) return {.c = rows.size() * columns.size(), .h = columns.size()};

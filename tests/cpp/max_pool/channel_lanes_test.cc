@@ -67,6 +67,18 @@ TEST(ChannelLanes, PixelsOfEverySize) {
   }
 }
 
+// Steps of up to eight vectors, the last of which overlaps.
+TEST(ChannelLanes, ValuesOfEveryNumberOfVectors) {
+  Random random(6);
+  for (int64_t channels = 16; channels <= 1100 && !HasFailure(); channels += 1 + channels / 16) {
+    const Case c = dense_case(random.tuned_dtype(), Layout::kChannelsLast, {1, channels, 7},
+                              {.kernel_size = {3}, .stride = {2}});
+    SCOPED_TRACE(testing::Message() << c);
+    check_forward(c, random.tensor(c.x()), IndexKind::kNone, DType::kInt64);
+    for (const DType dtype : kValueTypes) check_values_as(dtype, c, random);
+  }
+}
+
 TEST(ChannelLanes, RowsThatAreCutIntoTiles) {
   Random random(2);
   for (int i = 0; i < 8 && !HasFailure(); ++i) {

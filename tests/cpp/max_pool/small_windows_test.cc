@@ -61,8 +61,10 @@ TEST(SmallWindows, HaveKernelsOfTheirOwn) {
         expect_kernel(MaxPoolPlan(describe(DType::kFloat32, c.shape, layout), c.options),
                       kernel == 2 ? "halving" : "sliding");
         for (const DType dtype : kValueTypes) {
-          expect_kernel(MaxPoolPlan(describe(dtype, {1, 64, 2, 8, 128}, layout), c.options),
-                        "sliding");
+          const bool has_two_lanes = dtype == DType::kFloat64 && !simd_target().starts_with("avx");
+          expect_kernel(
+              MaxPoolPlan(describe(dtype, {1, 64, 2, 8, 128}, layout), c.options),
+              has_two_lanes && kernel == 5 && layout == Layout::kPlanar ? "separable" : "sliding");
         }
         if (layout == Layout::kPlanar) {
           expect_kernel(MaxPoolPlan(c.x(), indexed), "sliding_indexed");

@@ -44,7 +44,7 @@ class Steps {
 };
 
 // Calls visit<Cells, vectors in a step>() with the widest vectors that a pixel fills.
-template <class Cells, class Visit>
+template <class Cells, int kMostVectors = 4, class Visit>
 void with_steps(int64_t channels, const Visit& visit) {
   constexpr int64_t kBytes = sizeof(hn::Vec<typename Cells::Tag>);
   constexpr int64_t kWidth = hn::MaxLanes(typename Cells::Tag());
@@ -55,10 +55,15 @@ void with_steps(int64_t channels, const Visit& visit) {
   if (vectors == 1) return visit.template operator()<Cells, 1>();
   if (vectors == 2) return visit.template operator()<Cells, 2>();
   if constexpr (kBytes == kVectorBytes) {
-    if (round_up(vectors, 3) < round_up(vectors, 4) && vectors < 12) {
+    // A step costs about as much as one more vector.
+    const auto cost = [&](int64_t step) {
+      return vectors < step ? kTooLarge : round_up(vectors, step) + ceil_div(vectors, step);
+    };
+    if (cost(3) < std::min(cost(4), cost(kMostVectors))) {
       return visit.template operator()<Cells, 3>();
     }
-    visit.template operator()<Cells, 4>();
+    if (cost(4) < cost(kMostVectors)) return visit.template operator()<Cells, 4>();
+    visit.template operator()<Cells, kMostVectors>();
   }
 }
 
@@ -139,7 +144,7 @@ HWY_NOINLINE void gather_gradients(const MaxPoolBackwardProblem::Data data, cons
 
 void RunMaxima::find_values(const PixelRun& run) const {
   with_value_cells(dtype, [&]<class Widest>() {
-    with_steps<Widest>(run.channels, [&]<class Cells, int kVectors>() {
+    with_steps<Widest, 8>(run.channels, [&]<class Cells, int kVectors>() {
       find_maxima<Cells, kVectors, false>(*this, run);
     });
   });

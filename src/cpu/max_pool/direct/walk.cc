@@ -8,7 +8,6 @@
 
 namespace poolkit::cpu::POOLKIT_TARGET {
 
-// `units` holds the strides of the three tensors along the axis, and what a tap adds to an index.
 PixelWalk::Axis::Axis(const WindowAxis& axis, Targets of, const Place& units, bool counts_cells)
     : WindowAxis(axis),
       has_window_targets(of == Targets::kWindows),
@@ -51,6 +50,8 @@ PixelWalk::Axis::Pairs PixelWalk::Axis::pairs_of(int64_t kind) const {
 bool PixelWalk::accepts(const Windows& windows, Targets targets) {
   // Room for every pair of 5x5 and 3x3x3 windows, and little beside the work of a small call.
   constexpr int64_t kMostPairs = 4096;
+  // Threads do not share a pixel.
+  constexpr int64_t kMostWindowCells = 1 << 18;
   int64_t pairs = 1;
   for (const WindowAxis& axis : {windows.d, windows.h, windows.w}) {
     const bool has_empty_window =
@@ -58,7 +59,8 @@ bool PixelWalk::accepts(const Windows& windows, Targets targets) {
     if (has_empty_window) return false;
     pairs = saturating_mul(pairs, Axis(axis, targets).most_pairs());
   }
-  return windows.taps() <= UINT8_MAX && pairs <= kMostPairs && has_narrow_indices(windows);
+  return windows.taps() <= UINT8_MAX && pairs <= kMostPairs && has_narrow_indices(windows) &&
+         saturating_mul(windows.taps(), windows.channels) <= kMostWindowCells;
 }
 
 PixelWalk::PixelWalk(const Windows& windows, Targets targets, const Tensors& tensors,

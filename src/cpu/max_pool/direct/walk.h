@@ -81,6 +81,7 @@ class PixelWalk {
       int64_t count;
     };
 
+    /// `units` holds the strides of the three tensors, and what a tap adds to an index.
     Axis(const WindowAxis& axis, Targets of, const Place& units = {}, bool counts_cells = false);
 
     int64_t first_of(int64_t kind) const;

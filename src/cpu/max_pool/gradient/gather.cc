@@ -19,6 +19,7 @@ HWY_INLINE void write_cells(const Gather& job, const RowTerms& phases, int64_t r
                             uint64_t column, T* row) {
   const Floats d;
   FloatVec sums[kStride][kVectors];
+#pragma GCC unroll 2
   for (int i = 0; i < kStride; ++i) {
     for (FloatVec& sum : sums[i]) sum = hn::Zero(d);
     const int64_t place = row_place + static_cast<int64_t>((column + i) / kStride);

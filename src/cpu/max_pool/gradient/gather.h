@@ -2,6 +2,7 @@
 // add zero, which changes no sum that starts from zero.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cstdint>
 #include <span>
@@ -20,7 +21,7 @@ struct Term {
 /// A phase's terms, in scan order.
 struct Terms {
   /// Empirical: with more, scattering each window's gradient is quicker.
-  static constexpr int64_t kMost = 2 * kLanes;
+  static constexpr int64_t kMost = std::max<int64_t>(2 * kLanes, 12);
   std::array<Term, kMost> list;
   size_t count = 0;
 

@@ -117,15 +117,17 @@ class Passes {
 
   void pool_pixels(Axis h, Axis w) {
     shorten(h);
-    pool(h);
+    if (!only_copies(h)) pool(h);
     shorten(w);
     pool(w, result(extent_after(w)));
   }
 
   void pool_planes(Axis h, Axis w) {
     shorten(h);
-    pool_into_padded_rows(h, w);
     if (w.out == 1) w.stride = 1;
+    const bool starts_coarsely = w.stride == 1 && is_worth_splitting(w.kernel, 1);
+    const bool is_padded = w.pad > 0 || reach(w, w.out) > w.in;
+    if (!only_copies(h) || !starts_coarsely || is_padded) pool_into_padded_rows(h, w);
     while (w.stride > 2 && w.stride % 2 == 0 && w.kernel % 2 == 0 && w.dilation == 1) {
       pool(split_off_pairs(w));
     }
@@ -137,6 +139,12 @@ class Passes {
       w.kernel = w.stride = 1;
     }
     pool(w, result(extent_after(w)));
+  }
+
+  // Whether a pass down the rows would only copy the input, which the next one could read as well.
+  bool only_copies(const Axis& h) const {
+    return reads_input_ && across_.taps.count == 1 && h.kernel == 1 && h.stride == 1 &&
+           h.pad == 0 && h.in == h.out;
   }
 
   // A row shorter than a vector spills into the next, which the last of a plane can do only if the

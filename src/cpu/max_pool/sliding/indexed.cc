@@ -4,9 +4,9 @@
 
 POOLKIT_SIMD_BEGIN
 
-Slider indexed_slider(DType dtype, Lanes lanes, int64_t kernel, int64_t stride) {
-  return with_float32_storage(
-      dtype, [&]<class T>(T) { return slider_of<AsNumbers<T>, true>(lanes, kernel, stride); });
+Slider indexed_slider(DType dtype, Lanes lanes, const WindowAxis& w) {
+  return with_float32_storage(dtype,
+                              [&]<class T>(T) { return slider_of<AsNumbers<T>, true>(lanes, w); });
 }
 
 POOLKIT_SIMD_END

@@ -121,7 +121,6 @@ HWY_NOINLINE void slide_across(const Slide& job) {
           best = tap == 0 ? row.moved(row_indices[0]) : best.or_else(row.moved(row_indices[tap]));
         }
         if constexpr (Row::kShared > 0) kept.back()[at++].store(row);
-        prefetch_output(to + column);
         windows.store(best, to + column);
       };
       vector(0, kPadded<Padded::kLeft>);
@@ -140,15 +139,26 @@ HWY_NOINLINE void slide_across(const Slide& job) {
   }
 }
 
+/// Empirical: with stride 2, each tap takes two loads, and vectors of floats are quicker if few of
+/// those cross a line. Other narrow vectors serve only short rows.
+template <class T>
+constexpr bool prefers_half_lines(int64_t stride) {
+  return std::is_same_v<T, float> && stride == 2;
+}
+
 template <class Row>
 void slide_planes(const Slide& job) {
-  constexpr int64_t kMostVectorsDown = Row::kStride == 1 ? 4 : 1;  // Empirical.
-  if (job.w.out > kMostVectorsDown * Row::kWidth) return slide_across<Row>(job);
+  constexpr bool kIsWidest = sizeof(Row::Maximum::key) == kVectorBytes;
+  constexpr int64_t kMostVectorsDown = Row::kStride == 1 ? 4 : kIsWidest ? 1 : 2;  // Empirical.
+  if constexpr (kIsWidest || (prefers_half_lines<typename Row::To>(Row::kStride) &&
+                              sizeof(Row::Maximum::key) == kLineBytes / 2)) {
+    if (job.w.out > kMostVectorsDown * Row::kWidth) return slide_across<Row>(job);
+  }
   const int64_t last = std::max<int64_t>(job.w.out - Row::kWidth, 0);
   for (int64_t column = 0; column < job.w.out; column += Row::kWidth) {
     const int64_t first = std::min(column, last);
     auto slide = slide_down<Row, Padded::kBoth>;
-    if constexpr (kMostVectorsDown > 1) {
+    if constexpr (kIsWidest && kMostVectorsDown > 1) {
       if (job.w.cell(first, 0) >= 0 && last > 0) slide = slide_down<Row, Padded::kRight>;
       if (first + Row::kWidth <= windows_before_end(job.w)) slide = slide_down<Row, Padded::kLeft>;
     }

@@ -18,7 +18,7 @@ constexpr int64_t kLookAhead = 3072;
 Slider slider_for(const PoolInput& input, Purpose purpose) {
   const auto& [windows, dtype, strides] = input;
   return (purpose == Purpose::kValues ? value_slider : indexed_slider)(
-      dtype, lanes_for(windows, strides), windows.w.kernel, windows.w.stride);
+      dtype, lanes_for(windows, strides), windows.w);
 }
 
 bool can_slide_along(const WindowAxis& axis) {

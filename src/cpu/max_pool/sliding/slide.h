@@ -87,8 +87,8 @@ struct Slider {
 };
 
 /// `slide` is null unless the window is one of the few that have code.
-Slider value_slider(DType dtype, Lanes lanes, int64_t kernel, int64_t stride);
+Slider value_slider(DType dtype, Lanes lanes, const WindowAxis& w);
 /// The same with indices. The maxima are float32.
-Slider indexed_slider(DType dtype, Lanes lanes, int64_t kernel, int64_t stride);
+Slider indexed_slider(DType dtype, Lanes lanes, const WindowAxis& w);
 
 }  // namespace poolkit::cpu::POOLKIT_TARGET

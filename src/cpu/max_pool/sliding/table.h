@@ -25,6 +25,7 @@ void merge_slices(const SliceMerge job) {
       slice.key = cells.key_of(slice.key);
       best = i == 0 ? slice : best.or_else(slice);
     }
+    if constexpr (!kIndexed) prefetch_output(to);
     Maximum{cells.bits_of(best.key), best.index}.store(to, job.index_offset);
   };
   const int64_t last = job.length - Maximum::kWidth;
@@ -43,20 +44,34 @@ void merge(const SliceMerge& job) {
   merge_slices<Cells, kIndexed, 3>(job);
 }
 
+/// Values of short planar rows take narrower vectors. One as wide as a line crosses two at each
+/// load.
 template <class Cells, bool kIndexed>
-Slider slider_of(Lanes lanes, int64_t kernel, int64_t stride) {
+Slider slider_of(Lanes lanes, const WindowAxis& w) {
+  constexpr int64_t kBytes = sizeof(hn::Vec<typename Cells::Tag>);
+  constexpr int64_t kWidth = hn::MaxLanes(typename Cells::Tag());
+  if constexpr (!kIndexed && kBytes > 16 && kWidth > 4) {
+    const bool is_too_wide =
+        kBytes < kLineBytes ? w.out <= kWidth / 2
+                            : w.out < kWidth || prefers_half_lines<typename Cells::To>(w.stride);
+    if (lanes == Lanes::kRow && w.kernel > w.stride && is_too_wide) {
+      return slider_of<typename Cells::Narrower, false>(lanes, w);
+    }
+  }
   using Results = std::conditional_t<kIndexed, AsNumbers<float>, Cells>;
-  Slider slider{hn::MaxLanes(typename Cells::Tag()), sizeof(typename Cells::To), nullptr,
-                merge<Results, kIndexed>};
+  Slider slider{kWidth, sizeof(typename Cells::To), nullptr, merge<Results, kIndexed>};
   const auto offer = [&]<int kKernel, int kStride>() {
-    if (kernel != kKernel || stride != kStride) return;
+    if (w.kernel != kKernel || w.stride != kStride) return;
     if (lanes == Lanes::kRow) {
-      slider.slide = slide_planes<RowWindows<Cells, kIndexed, kKernel, kStride>>;
-    } else if constexpr (!kIndexed) {
+      // Only the vector at each end of a row may meet padding.
+      if constexpr (kWidth >= most_padding_after(kKernel)) {
+        slider.slide = slide_planes<RowWindows<Cells, kIndexed, kKernel, kStride>>;
+      }
+    } else if constexpr (!kIndexed && kBytes == kVectorBytes) {
       slider.slide = slide_pixels<Cells, kKernel, kStride>;
     }
   };
-  offer.template operator()<2, 2>();
+  if constexpr (kBytes == kVectorBytes) offer.template operator()<2, 2>();
   offer.template operator()<3, 2>();
   offer.template operator()<3, 1>();
   offer.template operator()<5, 1>();

@@ -3,9 +3,8 @@
 
 POOLKIT_SIMD_BEGIN
 
-Slider value_slider(DType dtype, Lanes lanes, int64_t kernel, int64_t stride) {
-  return with_value_cells(
-      dtype, [&]<class Cells>() { return slider_of<Cells, false>(lanes, kernel, stride); });
+Slider value_slider(DType dtype, Lanes lanes, const WindowAxis& w) {
+  return with_value_cells(dtype, [&]<class Cells>() { return slider_of<Cells, false>(lanes, w); });
 }
 
 POOLKIT_SIMD_END
