@@ -55,6 +55,14 @@ struct Words {
   Word words[kCount];
 };
 
+/// Hides how an address was formed. nvcc would otherwise form it anew for each offset from it, with
+/// four instructions in place of one.
+template <class T>
+POOLKIT_DEVICE const T* pinned(const T* address) {
+  asm("" : "+l"(address));
+  return address;
+}
+
 template <class T>
 POOLKIT_DEVICE T read_global(const T* address) {
   Words<T> value;

@@ -22,16 +22,36 @@ struct Cursor {
   Offset lanes;  ///< From the position to the end of the axis.
   bool is_packed;
 
-  /// Calls use(load), where load(offset) gives a pack with `fill` past the end of the axis. This
-  /// keeps the choice of access out of the caller's loops, so that their loads can overlap.
+  /// Calls use(load), where load(offset) gives a pack. This keeps the choice of access out of the
+  /// caller's loops, so that their loads can overlap. Lanes past the end of the axis repeat its
+  /// last.
   template <bool kKnownPacked = false, class Use>
-  POOLKIT_DEVICE void with_loader(const Use& use, T fill = {}) const {
+  POOLKIT_DEVICE void with_loader(const Use& use) const {
     if constexpr (kLanes > 1 && !kKnownPacked) {
-      if (!is_packed) return use([&](Offset offset) { return gather(offset, fill); });
+      if (!is_packed) {
+        const T* starts[kLanes];
+        for (int lane = 0; lane < kLanes; ++lane) {
+          starts[lane] = pinned(first + std::min<Offset>(lane, lanes - 1) * lane_stride);
+        }
+        return use([&](Offset offset) {
+          Values values;
+          for (int lane = 0; lane < kLanes; ++lane)
+            values[lane] = read_global(starts[lane] + offset);
+          return values;
+        });
+      }
     }
+    const T* const start = pinned(first);
     use([&](Offset offset) {
-      return read_global(reinterpret_cast<const Values*>(first + offset));
+      return read_global(reinterpret_cast<const Values*>(start + offset));
     });
+  }
+
+  /// The same with `fill` past the end of the axis, where the position itself may lie.
+  template <class Use>
+  POOLKIT_DEVICE void with_padding_loader(const Use& use, T fill) const {
+    if (is_packed) return with_loader</*kKnownPacked=*/true>(use);
+    use([&](Offset offset) { return gather(offset, fill); });
   }
 
   POOLKIT_DEVICE Values load() const {

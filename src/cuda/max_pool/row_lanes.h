@@ -67,7 +67,7 @@ class RowLanes {
         }
       }
     };
-    cursor.with_loader(pool_rows, padding);
+    cursor.with_padding_loader(pool_rows, padding);
     return best;
   }
 

@@ -63,6 +63,11 @@ void write_shared(int byte, const T& value) {
 
 inline void vote_shared(int byte, bool flag) { emulator::vote(byte, flag); }
 
+template <class T>
+const T* pinned(const T* address) {
+  return address;
+}
+
 inline int count_bits(uint32_t bits) { return std::popcount(bits); }
 
 template <class T>
