@@ -50,15 +50,15 @@ build() {
   read -ra targets <<<"$2"
   shift 2
   timeout 60 cmake -S . -B "$folder" -G Ninja -DPOOLKIT_ACL=OFF -DPOOLKIT_ONNXRUNTIME=OFF \
-    -DPOOLKIT_PYTHON=ON -DPython_EXECUTABLE="$python" -DHIGHWAY_INCLUDE_DIR="$kit/highway" \
-    -DFETCHCONTENT_SOURCE_DIR_GOOGLETEST="$kit/googletest" "$@" &&
+    -DPOOLKIT_PYTHON=ON -DPython_EXECUTABLE="$python" "$@" &&
     timeout $((build_seconds - 60)) cmake --build "$folder" --target "${targets[@]}"
 }
 
 # The CPU's results, which the GPU's are held against, come from the reference.
 build_for_gpu() {
   build build/gpu "$1" -DPOOLKIT_CUDA=ON -DPOOLKIT_SIMD_TARGETS= -DCMAKE_CUDA_FLAGS=-lineinfo \
-    -DCMAKE_CUDA_ARCHITECTURES="${CUDAARCHS:-native}"
+    -DCMAKE_CUDA_ARCHITECTURES="${CUDAARCHS:-native}" \
+    -DFETCHCONTENT_SOURCE_DIR_GOOGLETEST="$kit/googletest"
 }
 
 limited() { timeout $step_seconds stdbuf -oL "$@"; }
@@ -83,7 +83,8 @@ run() {
       ;;
     cpu-threads)
       PYTHONPATH=$PWD/build/cpu/python:$kit/python
-      build build/cpu poolkit_python -DPOOLKIT_SIMD_TARGETS=native -DBUILD_TESTING=OFF &&
+      build build/cpu poolkit_python -DPOOLKIT_SIMD_TARGETS=native -DBUILD_TESTING=OFF \
+        -DHIGHWAY_INCLUDE_DIR="$kit/highway" &&
         OMP_PROC_BIND=true limited "$python" -m bench operators --threads 1 2 4 8 16 --peers \
           --types float32 --budget 0.05 --no-floor --no-scaling --out "$logs/$1"
       ;;

@@ -8,7 +8,7 @@
 namespace poolkit::cuda {
 
 /// The parts of a tile are neighbours in their list.
-struct alignas(16) Part {
+struct Part {
   int64_t tile;  ///< -1 if this part is not needed.
   int64_t number, of;
 };

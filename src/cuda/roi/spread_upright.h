@@ -56,29 +56,33 @@ class SpreadUpright : public Spreader<V, Kind> {
   }
 
   POOLKIT_DEVICE void add(const Batch<V>& batch, int thread) const {
-    const auto row_of = [&](Spot cell, int patch) { return 2 * side_ * patch + cell.row; };
-    const auto column_of = [&](Spot cell, int patch) {
-      return 2 * side_ * patch + side_ + cell.column;
+    const auto reach = [&](Spot cell, int patch) {
+      const int row = 2 * side_ * patch + cell.row, column = (2 * patch + 1) * side_ + cell.column;
+      return Reach{bins_.get(row), bins_.get(column), row * pitch_, column * pitch_};
     };
-    const auto is_reached = [&](Spot cell, int patch) {
-      return !bins_.get(row_of(cell, patch)).empty() && !bins_.get(column_of(cell, patch)).empty();
-    };
-    Base::spread(batch, thread, is_reached, [&](Spot cell, int patch, const auto& add_bin) {
-      const int row = row_of(cell, patch), column = column_of(cell, patch);
-      const Span rows = bins_.get(row), columns = bins_.get(column);
+    Base::spread(batch, thread, reach, [&](const Reach& bins, const auto& add_bin) {
+      int down = bins.row_weights;
       POOLKIT_NO_UNROLL
-      for (int i = 0; i < rows.size(); ++i) {
-        const Real row_weight = weights_.get(row * pitch_ + i);
+      for (int32_t y = bins.rows.begin; y < bins.rows.end; ++y) {
+        const Real row_weight = weights_.get(down++);
+        int across = bins.column_weights;
         POOLKIT_UNROLL_TWICE
-        for (int j = 0; j < columns.size(); ++j) {
-          add_bin(rows.begin + i, columns.begin + j,
-                  row_weight * weights_.get(column * pitch_ + j));
+        for (int32_t x = bins.columns.begin; x < bins.columns.end; ++x) {
+          add_bin(y, x, row_weight * weights_.get(across++));
         }
       }
     });
   }
 
  private:
+  /// The bins that reach a cell, and where their weights start.
+  struct Reach {
+    Span rows, columns;
+    int row_weights, column_weights;
+
+    POOLKIT_DEVICE bool empty() const { return rows.empty() || columns.empty(); }
+  };
+
   /// The mean weight that the samples of a bin give to a cell.
   POOLKIT_DEVICE static Share<Real> share_of(const SampleAxis<Real>& axis, int32_t bin,
                                              int32_t cell) {

@@ -1,7 +1,9 @@
 // What the gradients of the three kinds of ROIAlign share in the frame of roi/backward.h. All that
 // a bin gives to a cell is its gradient times one weight, which merges those of its samples. That
-// reorders the reference's sum, which a gradient may do.
+// reorders the reference's sum, which a gradient may do, and so it may also fuse its multiplies.
 #pragma once
+
+#include <cmath>
 
 #include "cuda/roi/backward.h"
 #include "cuda/roi/packed_input.h"
@@ -35,21 +37,23 @@ class Spreader {
  protected:
   void set_walk(TileShape tile) { walk_ = {tile, channels_last_}; }
 
-  /// For each of a thread's cells and each patch for which is_reached(cell, patch), calls
-  /// weigh(cell, patch, add), which calls add(row of a bin, its column, its weight).
-  template <class IsReached, class Weigh>
-  POOLKIT_DEVICE void spread(const Batch<V>& batch, int thread, const IsReached& is_reached,
+  /// For each of a thread's cells and each patch, reach(cell, patch) gives the bins that reach the
+  /// cell. Unless they are empty, weigh(bins, add) calls add(row of a bin, its column, its weight).
+  template <class Reach, class Weigh>
+  POOLKIT_DEVICE void spread(const Batch<V>& batch, int thread, const Reach& reach,
                              const Weigh& weigh) const {
     walk_(batch.tile, thread, [&](Spot cell) {
       typename V::Reals sums = batch.sums.get(cell.slot);
       POOLKIT_NO_UNROLL
       for (int patch = 0; patch < batch.count; ++patch) {
-        if (!is_reached(cell, patch)) continue;
+        const auto bins = reach(cell, patch);
+        if (bins.empty()) continue;
         grad_output_.at(batch.first_bin(patch, cell.channel)).with_loader([&](const auto& load) {
-          weigh(cell, patch, [&](int32_t y, int32_t x, typename V::Real weight) {
+          weigh(bins, [&](int32_t y, int32_t x, typename V::Real weight) {
             const typename V::Elements gradient = load(grad_output_.strides().dot({0, 0, 0, y, x}));
-            for (int lane = 0; lane < V::kLanes; ++lane)
-              sums[lane] += weight * to_real(gradient[lane]);
+            for (int lane = 0; lane < V::kLanes; ++lane) {
+              sums[lane] = std::fma(weight, to_real(gradient[lane]), sums[lane]);
+            }
           });
         });
       }

@@ -40,7 +40,8 @@ class SpreadRotated : public Spreader<V, Kind> {
     const BinSpans own = read_global(&patch->own);
     const Interval<Real> near_v = box.v_reach(around(row), around(column));
     const Interval<Real> near_u = box.u_reach(around(row), around(column));
-    Reaching reaching{0, static_cast<int16_t>(own.rows.begin),
+    Reaching reaching{0, static_cast<int16_t>(thread * kPitch),
+                      static_cast<int16_t>(own.rows.begin),
                       static_cast<int16_t>(own.columns.begin)};
     if (passes(box.v, own.rows, near_v) && passes(box.u, own.columns, near_u)) {
       POOLKIT_NO_UNROLL
@@ -52,8 +53,8 @@ class SpreadRotated : public Spreader<V, Kind> {
           const Share<Real> share =
               share_of(box, own.rows.begin + y, vs, own.columns.begin + x, us, row, column);
           if (!share.is_touched) continue;
-          reaching.bins |= 1U << (y * kColumns + x);
-          weights_.set(thread * kPitch + y * kColumns + x, share.weight / box.divisor());
+          reaching.bins |= static_cast<uint16_t>(1 << (y * kColumns + x));
+          weights_.set(reaching.weights + y * kColumns + x, share.weight / box.divisor());
         }
       }
     }
@@ -61,29 +62,26 @@ class SpreadRotated : public Spreader<V, Kind> {
   }
 
   POOLKIT_DEVICE void add(const Batch<V>& batch, int thread) const {
-    const auto tracer_of = [&](Spot cell, int patch) {
-      return (patch * side_.value() + cell.row) * side_.value() + cell.column;
+    const auto reach = [&](Spot cell, int patch) {
+      return reaching_.get((patch * side_.value() + cell.row) * side_.value() + cell.column);
     };
-    const auto is_reached = [&](Spot cell, int patch) {
-      return reaching_.get(tracer_of(cell, patch)).bins != 0;
-    };
-    Base::spread(batch, thread, is_reached, [&](Spot cell, int patch, const auto& add_bin) {
-      const int tracer = tracer_of(cell, patch);
-      const Reaching reaching = reaching_.get(tracer);
+    Base::spread(batch, thread, reach, [&](const Reaching& reaching, const auto& add_bin) {
       POOLKIT_NO_UNROLL
       for (uint32_t bins = reaching.bins; bins != 0; bins &= bins - 1) {
         const int bin = count_bits(~bins & (bins - 1));
         add_bin(reaching.first_row + bin / kColumns, reaching.first_column + bin % kColumns,
-                weights_.get(tracer * kPitch + bin));
+                weights_.get(reaching.weights + bin));
       }
     });
   }
 
  private:
-  /// A bit for each bin of a patch that reaches a cell.
+  /// A bit for each bin of a patch that reaches a cell, and where their weights start.
   struct alignas(8) Reaching {
-    uint32_t bins;
-    int16_t first_row, first_column;
+    uint16_t bins;
+    int16_t weights, first_row, first_column;
+
+    POOLKIT_DEVICE bool empty() const { return bins == 0; }
   };
   static_assert(kMaxOutputSize <= INT16_MAX);
 

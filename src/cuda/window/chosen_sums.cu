@@ -84,7 +84,8 @@ class GatherChosen {
                const void* grad_output, const void* indices, void* grad_input)
       : table_(table),
         sweep_(choices.grad_input.extents, choices.grad_input.is_channels_last()),
-        steps_(steps_of<Offset>(choices.spans, {})),
+        steps_(steps_of<Offset>(choices.spans, choices.grad_output.as_strides())),
+        index_steps_(steps_of<Offset>(choices.spans, choices.indices.as_strides())),
         grad_output_(grad_output, choices.grad_output),
         indices_(indices, choices.indices, choices.index_dtype),
         grad_input_(grad_input, choices.grad_input) {}
@@ -95,23 +96,25 @@ class GatherChosen {
     sweep_.run(block, [&](const Axes<Offset>& cell) {
       const auto d = read_global(table_.d() + cell.d), h = read_global(table_.h() + cell.h),
                  w = read_global(table_.w() + cell.w);
+      const Axes<Offset> first{cell.n, cell.c, d.windows.first, h.windows.first, w.windows.first};
       auto sums = V::Reals::all(0);
-      POOLKIT_NO_UNROLL
-      for (Offset i = 0; i < d.windows.count; ++i) {
-        POOLKIT_NO_UNROLL
-        for (Offset j = 0; j < h.windows.count; ++j) {
-          const Offset row = (d.index + i * d.index_step) + (h.index + j * h.index_step);
+      grad_output_.at(first).with_loader([&](const auto& gradient) {
+        indices_.with_loader(first, [&](const auto& saved) {
           POOLKIT_NO_UNROLL
-          for (Offset k = 0; k < w.windows.count; ++k) {
-            const Axes<Offset> window{cell.n, cell.c, d.windows.first + i * steps_.d,
-                                      h.windows.first + j * steps_.h,
-                                      w.windows.first + k * steps_.w};
-            const auto gradient = grad_output_.load(window);
-            add_chosen<V>(indices_.load(window), row + (w.index + k * w.index_step), gradient,
-                          sums);
+          for (Offset i = 0; i < d.windows.count; ++i) {
+            POOLKIT_NO_UNROLL
+            for (Offset j = 0; j < h.windows.count; ++j) {
+              const Offset row = (d.index + i * d.index_step) + (h.index + j * h.index_step);
+              POOLKIT_NO_UNROLL
+              for (Offset k = 0; k < w.windows.count; ++k) {
+                const Axes<Offset> window{0, 0, i, j, k};
+                add_chosen<V>(saved(index_steps_.dot(window)), row + (w.index + k * w.index_step),
+                              gradient(steps_.dot(window)), sums);
+              }
+            }
           }
-        }
-      }
+        });
+      });
       grad_input_.store(cell, to_elements<typename V::Element>(sums));
     });
   }
@@ -119,7 +122,7 @@ class GatherChosen {
  private:
   SpanTable<Over<Offset>> table_;
   Sweep<Offset, V::kLanes> sweep_;
-  Axes<Offset> steps_;
+  Axes<Offset> steps_, index_steps_;
   View<V> grad_output_;
   IndexView<V> indices_;
   View<V> grad_input_;

@@ -76,7 +76,7 @@ class TeamMaxima {
         out_(out, Layout::of(out_extents(problem.spans), problem.out)),
         indices_(problem.has_indices ? indices : nullptr,
                  Layout::of(out_extents(problem.spans), problem.indices), problem.index_dtype),
-        bests_(shared_.take<Best>(teams_.size > 1 ? tuning::kThreads : 0)) {
+        bests_(shared_.take<Best>(tuning::kThreads)) {
     const Point most = most_cells(problem.spans);
     const Layout plane = Layout::dense(extents_of(1, 1, problem.spans.cells()), false);
     terms_ = static_cast<Offset>(most.count());
@@ -94,10 +94,7 @@ class TeamMaxima {
   POOLKIT_DEVICE void operator()(int64_t block) const {
     phase([&](int thread) {
       const auto [team, member] = seat_of(block, thread);
-      if (team >= sweep_.count()) return;
-      const Axes<Offset> result = sweep_.position(team);
-      const Best best = scan(result, member);
-      teams_.size == 1 ? store(result, best) : bests_.set(thread, best);
+      if (team < sweep_.count()) bests_.set(thread, scan(sweep_.position(team), member));
     });
     for (int half = teams_.size / 2; half > 0; half /= 2) {
       phase([&](int thread) {
@@ -105,9 +102,17 @@ class TeamMaxima {
         if (team >= sweep_.count() || member >= half) return;
         Best best = bests_.get(thread);
         best.merge(bests_.get(thread + half * teams_.spacing));
-        half == 1 ? store(sweep_.position(team), best) : bests_.set(thread, best);
+        bests_.set(thread, best);
       });
     }
+    last_phase([&](int thread) {
+      const auto [team, member] = seat_of(block, thread);
+      if (team >= sweep_.count() || member != 0) return;
+      const Axes<Offset> result = sweep_.position(team);
+      const Best best = bests_.get(thread);
+      out_.store(result, to_elements<typename V::Element>(best.values));
+      if (indices_.is_present()) indices_.store(result, best.marks);
+    });
   }
 
  private:
@@ -141,11 +146,6 @@ class TeamMaxima {
       }
     });
     return best;
-  }
-
-  POOLKIT_DEVICE void store(const Axes<Offset>& result, const Best& best) const {
-    out_.store(result, to_elements<typename V::Element>(best.values));
-    if (indices_.is_present()) indices_.store(result, best.marks);
   }
 
   SpanTable<Run<Offset>> table_;
