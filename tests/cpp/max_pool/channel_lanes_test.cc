@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <cstdint>
+#include <cstring>
 #include <limits>
 #include <vector>
 
@@ -32,6 +33,17 @@ Case random_direct_case(Random& random, Layout layout, const Dims& shape) {
                        .ceil_mode = random.chance(0.3)});
   c.contents = random.chance(0.1) ? Contents::kSpecials : Contents::kTies;
   return c;
+}
+
+// For tensors too large to check on every target and thread count. `call` fills a dense result.
+void expect_reference_bits(const Case& c, const auto& call) {
+  const TestTensor tuned(c.x()), reference(c.x());
+  MaxPoolOptions options = c.options;
+  call(options, tuned);
+  options.implementation = Implementation::kReference;
+  call(options, reference);
+  const auto bytes = static_cast<size_t>(c.x().element_count() * size_of(c.dtype));
+  EXPECT_EQ(std::memcmp(tuned.data(), reference.data(), bytes), 0);
 }
 
 // Otherwise the tests below could pass without meeting them.
@@ -94,7 +106,11 @@ TEST(ChannelLanes, AGradientBeyondTheCache) {
   Random random(3);
   const TestTensor taps(c.out(DType::kUInt8));
   taps.generate([&] { return static_cast<double>(random.integer(0, 5)); });
-  check_backward(c, random.tensor(c.out(c.dtype)), taps, IndexKind::kWindow);
+  const TestTensor grad_output = random.tensor(c.out(c.dtype));
+  expect_reference_bits(c, [&](MaxPoolOptions options, const TestTensor& grad_input) {
+    options.indices = IndexKind::kWindow;
+    max_pool_backward(grad_output, taps, options, grad_input);
+  });
 }
 
 // Its indices are kept for only a few of them at a time.
@@ -112,7 +128,10 @@ TEST(ChannelLanes, MaxPool3dGradOfManyImages) {
     }
     return tensor;
   };
-  check_grad(c, repeated(c.x()), repeated(c.out(c.dtype)), c.input);
+  const TestTensor x = repeated(c.x()), grad_output = repeated(c.out(c.dtype));
+  expect_reference_bits(c, [&](const MaxPoolOptions& options, const TestTensor& grad_input) {
+    max_pool3d_grad(x, grad_output, options, grad_input);
+  });
 }
 
 // With too few planes for a group, with whole groups, and with a remainder.

@@ -60,7 +60,9 @@ void check_values_as(DType dtype, Case c, Random& random) {
     x.generate([&] { return static_cast<double>(random.integer(lowest, highest)); });
   }
   Trial trial = max_pool_trial(c.options, x, {c.out(dtype)});
-  trial.may_fall_to_reference = c.input == Layout::kScattered || c.pooled != c.input;
+  // Values need both tensors in one layout, and an input one cell wide may count as either.
+  trial.may_fall_to_reference =
+      c.input == Layout::kScattered || c.pooled != c.input || c.shape[c.shape.size() - 1] == 1;
   check(trial);
 }
 
