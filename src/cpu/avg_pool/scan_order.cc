@@ -153,7 +153,7 @@ bool ScanOrder<kAlongRows>::may_overhang(const Tile& cells, int64_t slices, Rang
   const int64_t end =
       first + (cells.channels.size() - 1) * strides.c +
       strides.cell((slices - 1) * problem_.spans.d.step(), cells.rows.size() - 1, columns.size());
-  return cells.size() > 0 && first >= 0 && end + 2 * kLanes <= readable_;
+  return readable_ > 0 && cells.size() > 0 && first >= 0 && end + 2 * kLanes <= readable_;
 }
 
 template <bool kAlongRows>

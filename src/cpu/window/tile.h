@@ -33,7 +33,8 @@ inline Lanes lanes_for(const Windows& windows, const Strides& strides) {
   return strides.c == 1 && rows_are_worse ? Lanes::kChannels : Lanes::kRow;
 }
 
-/// How many elements from its start an input may be read, or 0 if it has gaps.
+/// How many elements from its start an input may be read, or 0 if it has gaps or an axis that
+/// runs backwards.
 inline int64_t readable_elements(const Windows& windows, const Strides& strides) {
   if (std::min({strides.n, strides.c, strides.d, strides.h, strides.w}) < 0) return 0;
   const int64_t end = strides.plane(windows.batch - 1, windows.channels - 1) +

@@ -114,6 +114,21 @@ TEST_F(SpanKernels, SquareWindowsOnRowsOfEveryWidth) {
   EXPECT_GT(served_["row_lanes"], 200);
 }
 
+// Narrow pixels are read past their ends, which is safe only where every axis runs forwards.
+TEST_F(SpanKernels, FewChannelsWithAReversedAxis) {
+  const AvgPoolOptions options{.kernel_size = {3, 3, 3}, .stride = {3}};
+  for (const int64_t channels : {1, 2, 3, 7}) {
+    for (int axis = 2; axis < 5; ++axis) {
+      TensorDesc x = describe(dtype_, {1, channels, 3, 6, 6}, Layout::kChannelsLast);
+      x.strides[axis] *= -1;
+      const TensorDesc pooled = AvgPoolPlan(x, options).output();
+      for (const TestTensor& beside_either_guard : {random_.tensor(x), random_.tensor(x)})
+        count(average_trial<AvgPoolPlan>(options, beside_either_guard, pooled));
+    }
+  }
+  EXPECT_EQ(served_["channel_lanes"], 24);
+}
+
 TEST_F(SpanKernels, LargeWindows) {
   for_each_shape(90, 4000, [&](const Dims& shape) {
     const int rank = shape.size() - 2;
