@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import traceback
 from argparse import ArgumentParser, Namespace
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -58,7 +59,7 @@ def _repeated(runner: Runner, device: str, capturable: bool = True) -> Runner:
     launch = calls
     if device == "cuda" and capturable:
         runner.run()  # Loads the kernels, which must not happen during a capture.
-        with torch.cuda.graph(graph := torch.cuda.CUDAGraph()):
+        with torch.cuda.graph(graph := torch.cuda.CUDAGraph(), stream=torch.cuda.current_stream()):
             calls()
         launch = graph.replay
 
@@ -86,10 +87,14 @@ def _difference(ours: Array, theirs: Array) -> float:
 def _measure(case: Case[Any], device: str, bandwidth: float, arguments: Namespace) -> Line:
     ours, theirs = case.ours(), list(pytorch.runners(case, torch.get_num_threads()))
     results = ours.run()
-    pairs = (pair for peer in theirs for pair in zip(results, peer.run(), strict=True))
     part = case.comparable("pytorch")
-    parts = ((got[part], wanted[part]) for got, wanted in pairs if wanted[part].numel())
-    difference = max(itertools.starmap(_difference, parts), default=None)
+
+    def differences(peer: Runner) -> list[float]:
+        pairs = zip(results, peer.run(), strict=True)
+        return [_difference(a[part], b[part]) for a, b in pairs if b[part].numel()]
+
+    # The nearest counts, since PyTorch's channels-last gradient of padded averages can be wrong.
+    difference = min(map(max, filter(None, map(differences, theirs))), default=None)
     entrants = {
         "poolkit": [_repeated(ours, device)],
         "peer": [_repeated(peer, device, case.capturable) for peer in theirs],
@@ -123,6 +128,9 @@ def run(arguments: Namespace) -> None:
         raise SystemExit(
             "This needs a GPU and poolkit built with -DPOOLKIT_CUDA=ON, or --rehearse."
         )
+    if device == "cuda":
+        # A gradient runs on its forward pass's stream, and the default one cannot be captured.
+        torch.cuda.set_stream(torch.cuda.Stream())  # type: ignore[no-untyped-call]
     least = arguments.least_elements or (1 if arguments.rehearse else 2**26)
     operators = list(entries.OPERATORS) if arguments.operators is None else arguments.operators
     problems = list(entries.problems(arguments.file, operators, arguments.workloads))
@@ -130,17 +138,22 @@ def run(arguments: Namespace) -> None:
     bandwidth = _copy_bandwidth(TensorStorage(device=device), 2 ** (20 if device == "cpu" else 30))
 
     tables: dict[str, Table] = {}
-    wrong = []
+    failures = []  # Time on a GPU is often short, so the other rows still run.
     for type, layout, (operator, w) in itertools.product(
         arguments.types, arguments.layouts, problems
     ):
         grown = w.batched(math.ceil(least / max(math.prod(w.x), math.prod(w.output_shape))))
-        case = entries.OPERATORS[operator](grown, TensorStorage(type, layout, device=device))
         name = f"{operator}/{w.name}/{type}/{layout}"
-        report.progress(name, line := _measure(case, device, bandwidth, arguments))
+        try:
+            case = entries.OPERATORS[operator](grown, TensorStorage(type, layout, device=device))
+            report.progress(name, line := _measure(case, device, bandwidth, arguments))
+        except (RuntimeError, ValueError):
+            traceback.print_exc()
+            failures.append(f"{name} did not run")
+            continue
         tables.setdefault(f"{case.title}, {type}, {layout}", []).append({"Name": w.name, **line})
         if type == "float32" and (line["Difference"] or 0) > _MOST_DIFFERENCE:
-            wrong.append(name)  # Time on a GPU is often short, so the other rows still run.
+            failures.append(f"{name} differs from the peer by over {_MOST_DIFFERENCE}")
 
     setting = {
         "Device": torch.cuda.get_device_name() if device == "cuda" else "the CPU, as a rehearsal",
@@ -148,7 +161,5 @@ def run(arguments: Namespace) -> None:
         "Copy bandwidth": f"{bandwidth / 1e9:.0f} GB/s",
     }
     report.publish(arguments.out / "cuda", "The CUDA kernels", setting, tables)
-    if wrong:
-        raise SystemExit(
-            f"These differ from the peer by over {_MOST_DIFFERENCE}: {' '.join(wrong)}"
-        )
+    if failures:
+        raise SystemExit("\n".join(failures))

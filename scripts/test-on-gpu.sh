@@ -107,4 +107,5 @@ for name in "${steps[@]}"; do
 done
 echo "== Summary; the logs are in $logs"
 printf '%s\n' "${summary[@]}" | tee -a "$logs/summary.txt"
+tar --create --gzip --file "$logs.tar.gz" --directory "$logs" .
 exit $status

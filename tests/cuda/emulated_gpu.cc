@@ -11,6 +11,8 @@ void upload(void* to, const void* from, size_t size) { emulator::upload(to, from
 
 void download(void* to, const void* from, size_t size) { std::memcpy(to, from, size); }
 
+bool is_emulated() { return true; }
+
 void execute(int way, const std::function<void(void* stream)>& enqueue) {
   using emulator::Order;
   static int stream = 0;

@@ -8,6 +8,9 @@
 
 namespace poolkit::test::gpu {
 
+/// Whether kernels get their sines and cosines from the host's C library.
+bool is_emulated();
+
 std::shared_ptr<std::byte> allocate(size_t size);
 void upload(void* to, const void* from, size_t size);
 void download(void* to, const void* from, size_t size);

@@ -53,6 +53,8 @@ void download(void* to, const void* from, size_t size) {
   check(cudaMemcpy(to, from, size, cudaMemcpyDeviceToHost));
 }
 
+bool is_emulated() { return false; }
+
 void execute(int way, const std::function<void(void* stream)>& enqueue) {
   static const Stream stream = make_stream();
   check(cudaDeviceSynchronize());  // An upload may return before it has landed.

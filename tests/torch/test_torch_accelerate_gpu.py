@@ -18,6 +18,7 @@ CALLS = {
     "adaptive maxima": (lambda x: F.adaptive_max_pool2d(x, 3), (2, 3, 7, 7)),
     "large windows": (lambda x: F.avg_pool3d(x, 7, divisor_override=-2), (1, 2, 7, 7, 14)),
     "a view": (lambda x: F.max_pool3d(x.mT, 3, 2, return_indices=True), (2, 5, 6, 7)),
+    "a dilated frame": (lambda x: F.max_pool3d(x, (1, 3, 3), 1, dilation=2), (1, 2, 1, 6, 7)),
     "unpooling": (lambda x: F.max_unpool2d(x, 2 * x.argsort().long(), 2), (2, 3, 1, 4)),
 }
 

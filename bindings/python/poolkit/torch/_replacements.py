@@ -69,7 +69,7 @@ def window_for(
     for extent, (kernel, _, pad, step) in zip(input.shape[-axes:], window.axes(), strict=False):
         # PyTorch refuses the first. The second allows a window with no cell, where it has its own
         # idea of the index.
-        if pad > kernel // 2 or step > extent:
+        if pad > kernel // 2 or (kernel > 1 and step > extent):
             return None
     return window
 
