@@ -46,7 +46,8 @@ def _roi_bins(sides, box, output_size, spatial_scale, bug):
     ):
         ends = ends.astype(np.float32) * scale
         away = np.trunc(ends + np.copysign(0.5, ends))
-        start, end = {"truncated": np.trunc(ends), "to even": np.rint(ends)}.get(bug, away)
+        others = {"truncated": np.trunc(ends), "to even": np.rint(ends), "up": np.floor(ends + 0.5)}
+        start, end = others.get(bug, away)
         size = np.float32(max(end - start + (bug != "no + 1"), 1)) / np.float32(count)
         edges = np.arange(count + 1, dtype=np.float32) * size
         first, last = np.floor(edges[:-1]) + start, np.ceil(edges[1:]) + start
@@ -69,6 +70,11 @@ def _pool(x, spans, dy, bug, average, empty=-np.inf, kernel_size=(), **options):
             counted = options.get("count_include_pad", True) != (bug == "other divisor")
             divisor = math.prod(taps for _, taps in window) if counted else cells.size
             divisor = math.prod(kernel_size) if bug == "overhang counted" and counted else divisor
+            if bug == "overhang is real" and options["ceil_mode"] and not counted:
+                divisor = math.prod(
+                    len(real) + kernel - taps
+                    for kernel, (real, taps) in zip(kernel_size, window, strict=True)
+                )
             divisor = options.get("divisor_override", divisor)
             terms = block.astype(np.float16) if bug == "float16 sums" else block
             y[:, i] = terms.cumsum(axis=1)[:, -1].astype(np.float64) / divisor
@@ -76,7 +82,7 @@ def _pool(x, spans, dy, bug, average, empty=-np.inf, kernel_size=(), **options):
         else:
             keys = np.where(np.isnan(block), -np.inf, block) if bug == "NaN ignored" else block
             keys = keys.astype(np.float16) if bug == "float16 comparisons" else keys
-            last = np.isnan(keys).any(axis=1) | (bug == "last tie")
+            last = (np.isnan(keys).any(axis=1) & (bug != "first NaN")) | (bug == "last tie")
             tap = np.where(last, cells.size - 1 - keys[:, ::-1].argmax(axis=1), keys.argmax(axis=1))
             y[:, i], where[:, i] = block[rows, tap], tap if bug == "window index" else cells[tap]
             if bug == "from zero" or (
@@ -105,7 +111,8 @@ def _roi_pool(x, boxes, dy, bug, options):
     for row, box in enumerate(boxes):
         image = int(box[0]) * (bug != "image 0")
         spans = list(_roi_bins(x.shape[2:], box, bug=bug, **options))
-        results = _pool(x[image], spans, None if dy is None else dy[row], bug, False, 0.0)
+        empty = -np.inf if bug == "empty is -inf" else 0.0
+        results = _pool(x[image], spans, None if dy is None else dy[row], bug, False, empty)
         y.append(results[0]), where.append(results[1])
         dx[image] += results[2]
     return np.array(y), np.array(where), dx
@@ -123,7 +130,8 @@ def _samples(box, bug, output_size, spatial_scale, sampling_ratio, aligned, **ro
         size = end - start
     size = size if aligned or bug == "no least size" else np.maximum(size, 1)
     start = -size / 2 if rotation else start
-    grid = [sampling_ratio] * axes if sampling_ratio > 0 else np.ceil(size / output_size).clip(1)
+    fixed = 2 if bug == "two samples" else sampling_ratio
+    grid = [fixed] * axes if sampling_ratio > 0 else np.ceil(size / output_size).clip(1)
     bins = np.moveaxis(np.indices(output_size), 0, -1)[..., None, :]
     within = (np.indices(np.int64(grid)).reshape(axes, -1).T + 0.5) / grid
     points = np.moveaxis(start + (bins + within) * size / output_size, -1, 0)
@@ -188,13 +196,16 @@ def _spoil(y, bug):
 @np.errstate(all="ignore")
 def run(operator, inputs, options, bug=None):
     x, dy = inputs["x"], inputs.get("grad_output")
+    dy = np.abs(dy) if bug == "unsigned gradient" else dy
+    index_type = np.uint16 if bug == "16-bit indices" else np.int64
     if "unpool" in operator:
-        results = _unpool(x, inputs["indices"], dy, bug, options)
+        results = _unpool(x, inputs["indices"].astype(index_type), dy, bug, options)
     elif "roi" in operator:
         kernel = _roi_pool if "roi_pool" in operator else _roi_align
         results = kernel(x, inputs["boxes"], dy, bug, options)
     else:
         results = _pool_windows(operator, x, dy, bug, options)
     if operator.endswith("_indices"):
-        return _spoil(results[1], bug)
+        indices = np.where(results[1] < 0, -1, results[1].astype(index_type).astype(np.int64))
+        return _spoil(indices, bug)
     return _spoil(np.ascontiguousarray(results[0 if dy is None else 2]), bug).astype(x.dtype)

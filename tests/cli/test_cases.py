@@ -89,6 +89,22 @@ def test_an_output_of_the_wrong_size_is_a_failed_kernel(command, suite):
     assert status == 1 and "has 3 elements of float16" in out
 
 
+def test_half_outputs_may_be_saved_as_their_bits(command):
+    assert command("cases avg_pool --dtype fp16,bf16 --out suite").status == 0
+    for case in cases_in("suite"):
+        bits = np.load(Path("suite", case["golden"]["file"])).view(np.uint16)
+        np.save(Path("suite", case["actual"]), bits)
+    assert command("check suite").out.endswith("PASS: 30 of 30 passed\n")
+
+
+def test_raw_indices_may_have_32_bits(command):
+    command("cases max_pool_indices --dtype fp16 --raw --out suite")
+    for case in cases_in("suite"):
+        indices = np.fromfile(Path("suite", case["golden"]["file"]), np.int64)
+        indices.astype(np.int32).tofile(Path("suite", case["actual"]))
+    assert command("check suite --actual-dtype int32").status == 0
+
+
 def test_an_input_that_was_written_over_gives_no_verdict(command, suite):
     path = suite / "halving-float16/x.bin"
     path.write_bytes(bytes(path.stat().st_size))

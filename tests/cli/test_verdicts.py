@@ -170,3 +170,12 @@ def test_half_sums_are_told_from_a_lost_term(check, dtype):
     assert check(line, halves, x=x)["diagnosis"]["kind"] == "half_precision"
     short = (cells[..., 1:].sum(-1, dtype=np.float32) / 168).astype(dtype)
     assert check(line, short, x=x)["diagnosis"] is None
+
+
+def test_scattered_errors_are_given_no_place(command):
+    x = np.random.default_rng(0).standard_normal((2, 72, 20, 28), np.float32)
+    y = poolkit.max_pool2d(x, 2)
+    y[[0, 1, 1], [13, 23, 49], [2, 8, 5], [11, 3, 6]] += 1
+    line = "check max_pool --x x.npy --ksize 1,1,2,2 --dilation 1,1,1,1 --actual y.npy --json"
+    status, _, _ = outcome = command(line, x=x, y=y)
+    assert (status, outcome.json["where"]) == (1, [])

@@ -63,6 +63,8 @@ NAMED = [
     ("max_pool_indices", "last tie", "ties going to the last cell"),
     ("max_pool_indices", "window index", "--index-kind window"),
     ("max_pool_indices", "float16 comparisons", "compared in float16"),
+    ("max_pool_indices", "first NaN", "the first of several NaNs"),
+    ("max_pool3d_grad", "first NaN", "the first of several NaNs"),
     ("max_pool_backward", "all ties", "ties going to all cells"),
     ("max_pool_backward", "overwritten", "overlapping gradients overwritten"),
     ("max_pool3d_grad", "last tie", "ties going to the last cell"),
@@ -86,6 +88,7 @@ NAMED = [
     ("roi_pool", "image 0", "the batch index ignored"),
     ("roi_pool", "truncated", "corners truncated"),
     ("roi_pool", "to even", "rounded to even"),
+    ("roi_pool", "up", "halves of corners rounded up"),
     ("roi_pool", "no + 1", "no + 1"),
     ("roi_pool_indices", "last tie", "ties going to the last cell"),
     ("roi_pool_backward", "all ties", "ties going to all cells"),
@@ -93,6 +96,7 @@ NAMED = [
     ("roi_align", "image 0", "the batch index ignored"),
     ("roi_align", "transposed", "the bins transposed"),
     ("roi_align", "other shift", "half-pixel shift"),
+    ("roi_align", "two samples", "--sampling-ratio 2"),
     ("roi_align", "float16 sums", "Sums in float16"),
     ("roi_align_backward", "image 0", "the batch index ignored"),
     ("roi_align_backward", "overwritten", "overlapping gradients overwritten"),
@@ -110,6 +114,10 @@ LOCATED = [
     ("max_pool", "last tap skipped", "only windows whose maximum is in their last column"),
     ("max_pool", "channel tail of garbage", "only channels 72 to 74"),
     ("avg_pool", "last row", "only the last output row"),
+    ("avg_pool", "overhang is real", "only windows that ceil_mode adds"),
+    ("avg_pool_backward", "unsigned gradient", "all -1 times the golden"),
+    ("max_pool_indices", "16-bit indices", "all off by -6.554e+04"),
+    ("roi_pool", "empty is -inf", "only bins without a cell"),
     ("roi_align", "last row", "only the last output row"),
     ("roi_align", "clamped", "only bins with samples off the map"),
     ("roi_align", "no least size", "only boxes less than a cell across"),
@@ -129,3 +137,11 @@ def test_an_unlisted_bug_is_located_and_nothing_is_blamed(sign_off, operator, bu
     rows = sign_off(operator, "--dtype float32", bug)
     assert any(place in row["where"] for row in rows)
     assert [row["diagnosis"] for row in rows if row["diagnosis"]] == []
+
+
+@pytest.mark.parametrize(
+    "operator", ["adaptive_max_pool_indices", "roi_pool_indices", "max_unpool"]
+)
+def test_only_a_big_plane_shows_indices_of_16_bits(sign_off, operator):
+    rows = sign_off(operator, "--dtype float32", "16-bit indices")
+    assert [row["name"] for row in rows if row["status"] != "pass"] == ["big-plane-float32"]

@@ -50,7 +50,7 @@ def _corners(random: np.random.Generator, kind: BoxKind, sides: Array) -> Array:
     if kind == "edges":
         first[:2], size[:2] = [[0], [-2]], [sides, sides + 4]
     corners = np.stack([first, first + size], axis=1)
-    return np.floor(corners - 2) + 0.5 if kind == "halves" else np.round(corners * 4) / 4
+    return np.floor(corners - 4) + 0.5 if kind == "halves" else np.round(corners * 4) / 4
 
 
 def _boxes(random: np.random.Generator, case: Case, x: Array, rotated: bool) -> Array:

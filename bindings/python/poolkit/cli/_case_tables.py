@@ -1,6 +1,6 @@
 """The cases of each operator. Sizes are given for three axes, and the last ones are used."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any, Literal, NamedTuple, TypeAlias
 
 import numpy as np
@@ -28,6 +28,13 @@ _MANY_CHANNELS = (2, 75, 4, 7, 9)
 _LONG_ROWS = (1, 3, 3, 7, 139)
 
 
+def _big_plane(axes: int, options_for: Callable[[int], dict[str, Any]]) -> Case:
+    """`options_for` takes a quarter of a side, which as a stride keeps the outputs few."""
+    side = round(2 ** (17 / axes))
+    aim = "indices that do not fit 16 bits"
+    return Case("big-plane", aim, options_for(side // 4), (1, 2, side, side, side))
+
+
 def _of_any_operator(options: dict[str, Any]) -> Iterator[Case]:
     yield Case("channel-tail", "channels past the last whole vector", options, _MANY_CHANNELS)
     yield Case("row-tail", "long rows that end within a vector", options, _LONG_ROWS)
@@ -38,7 +45,9 @@ def _of_any_operator(options: dict[str, Any]) -> Iterator[Case]:
 def _of_maxima(options: dict[str, Any]) -> Iterator[Case]:
     yield Case("ties", "equal maxima, of which the first wins", options, fill="ties")
     yield Case("near-ties", "maxima that win by their last bit", options, fill="near_ties")
-    yield Case("nan", "NaN, which beats every number", options, fill="nan")
+    yield Case(
+        "nan", "NaN, which beats every number; of several, the last wins", options, fill="nan"
+    )
     yield Case("infinite", "maxima of -inf and of inf", options, fill="infinite")
 
 
@@ -75,11 +84,15 @@ def _windows(entry: Entry, axes: int) -> Iterator[Case]:
     if averages:
         yield Case("real-cells", "a divisor without padding", usual | {"count_include_pad": False})
         yield Case("divisor", "a given divisor", usual | {"divisor_override": 5})
+        options = window(3, 2, 1, ceil_mode=True, count_include_pad=False)
+        yield Case("ceil-real-cells", "a partial window's divisor without padding", options)
     elif entry.result != "values" and not specified_3d:  # aclnnMaxPool has no dilation.
         yield Case(
             "dilated", "gaps within a window", window(3, 2, 1, dilation=_each([1, 3, 2], axes))
         )
     yield from [] if averages else _of_maxima(usual)
+    if not averages and entry.result != "values":
+        yield _big_plane(axes, lambda quarter: window(3, quarter))
 
 
 def _adaptive(entry: Entry, axes: int) -> Iterator[Case]:
@@ -92,7 +105,9 @@ def _adaptive(entry: Entry, axes: int) -> Iterator[Case]:
     yield from _of_any_operator(usual)
     yield Case("global", "one bin of a whole plane", size(1), (2, 5, 3, 17, 19))
     yield Case("growing", "more bins than cells", size([4, 7, 11]), (2, 5, 3, 4, 5))
-    yield from _of_maxima(usual) if issubclass(entry.problem, Maximum) else []
+    if issubclass(entry.problem, Maximum):
+        yield from _of_maxima(usual)
+        yield from [] if entry.result == "values" else [_big_plane(axes, lambda _: usual)]
 
 
 def _unpooling(axes: int) -> Iterator[Case]:
@@ -107,6 +122,7 @@ def _unpooling(axes: int) -> Iterator[Case]:
     yield Case("oblong", "another kernel on each axis", window([2, 3, 4], [2, 3, 4]))
     yield Case("equal-indices", "the last of equal indices wins", window(3, 1, 1))
     yield Case("nan", "NaN, which is copied like any value", window(2, 2), fill="nan")
+    yield _big_plane(axes, lambda quarter: window(3, quarter))
 
 
 def _boxes(entry: Entry, axes: int) -> Iterator[Case]:
@@ -137,6 +153,8 @@ def _boxes(entry: Entry, axes: int) -> Iterator[Case]:
         options = bins(aligned=False) if sampled else usual
         yield Case("inverted", "corners in the wrong order", options, boxes="inverted")
     if sampled:
+        yield Case("one-sample", "a bin's centre alone", bins(sampling_ratio=1))
+        yield Case("odd-grid", "three samples an axis", bins(sampling_ratio=3))
         unaligned = bins(aligned=False, sampling_ratio=0)
         yield Case("unaligned", "no half-pixel shift, and an adaptive grid", unaligned)
         yield Case("unaligned-tiny", "sizes raised to one cell", unaligned, boxes="tiny")
@@ -144,6 +162,8 @@ def _boxes(entry: Entry, axes: int) -> Iterator[Case]:
     else:
         yield Case("half-cells", "halves round away from zero", usual, boxes="halves")
         yield from _of_maxima(usual)
+        if entry.result != "values":
+            yield _big_plane(axes, lambda _: usual)._replace(boxes="large")
     if rotated:
         yield Case("radians", "the angle's other unit", bins(radians=True))
         yield Case("clockwise", "the angle's other sign", bins(clockwise=True))

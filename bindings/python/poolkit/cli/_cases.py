@@ -53,7 +53,8 @@ def _write_case(flags: Namespace, case: Case, layout: Layout, type_name: str) ->
         inputs["grad_output"] = inputs["x"]  # Until the forward pass has given its shape.
         forward = read_forward(flags_of(flags.out, suite, record))
         y = forward.compute()
-        inputs["grad_output"] = save("grad_output", values(random, y.shape, dtype))
+        gradient = values(random, y.shape, dtype, case.fill if case.fill == "negative" else "plain")
+        inputs["grad_output"] = save("grad_output", gradient)
         if isinstance(forward, Maximum):
             inputs |= {"y": save("y", y), "y_indices": save("y_indices", forward.indices())}
     return record | {"golden": save("golden", compute(flags_of(flags.out, suite, record)).result)}

@@ -91,6 +91,7 @@ def check_folder(flags: Namespace) -> int:
     cases = _read_manifest(flags.folder)
     for case in cases.values():
         case.threshold, case.json, case.plot = flags.threshold, flags.json, flags.plot
+        case.actual_dtype = flags.actual_dtype
     if flags.case is not None:
         if flags.case not in cases:
             raise ValueError(f"--case is {flags.case}, but must be one of {', '.join(cases)}")

@@ -40,6 +40,13 @@ def is_npy(path: Path) -> bool:
     return path.suffix.lower() == ".npy"
 
 
+def _as_bits(array: Array, type_name: str | None) -> Array:
+    """Where a language lacks a half type, its numbers are saved as 16-bit integers."""
+    if array.dtype.name in ("uint16", "int16") and type_name in ("float16", "bfloat16"):
+        return array.view(dtype_named(type_name))
+    return array
+
+
 def _is_text(path: Path, data: bytes) -> bool:
     start = data[:4096]
     if path.suffix.lower() in _TEXT_SUFFIXES:
@@ -67,7 +74,7 @@ class Source:
         try:
             with self.path.open("rb") as file:
                 if is_npy(self.path):
-                    return self._as_stated(self._read_npy(file))
+                    return self._as_stated(_as_bits(self._read_npy(file), self.dtype or raw_dtype))
                 data = file.read()
         except OSError as error:
             raise self.refusal(f"cannot be read: {error.strerror or error}") from None
@@ -101,8 +108,6 @@ class Source:
         if self.dtype in (None, array.dtype.name):
             return array
         dtype = dtype_named(self.dtype)
-        if array.dtype.name in ("uint16", "int16") and dtype.itemsize == 2:
-            return array.view(dtype)
         with np.errstate(all="ignore"):
             converted = array.astype(dtype)
         if not np.array_equal(converted.astype(float), array.astype(float), equal_nan=True):

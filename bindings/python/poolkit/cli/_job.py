@@ -61,7 +61,7 @@ def _options(flags: Namespace, layout: Layout) -> dict[str, Any]:
     names = {field.name for field in dataclasses.fields(flags.entry.problem)} - set(INPUTS)
     options = {name: getattr(flags, name) for name in names}
     options["spatial_axes"] = layout.spatial_axes
-    for name in names & {"kernel_size", "stride"}:
+    for name in names & {"kernel_size", "stride", "dilation"}:
         options[name] = options[name] and _without_batch_and_channel(name, options[name], layout)
     if options.get("pads") and options["padding"] not in ([0], ["calculated"]):
         raise ValueError("--pads is not allowed with a --padding other than CALCULATED")

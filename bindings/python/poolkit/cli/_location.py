@@ -35,7 +35,7 @@ def _words_for(noun: str, indices: Array, length: int) -> str | None:
     if noun.endswith(("slice", "row", "column")) and (end := ends.get(tuple(indices[:3]))):
         return f"the {end} {noun}"
     steps = np.diff(indices)
-    if len(indices) > 2 and steps[0] > 1 and (steps == steps[0]).all():
+    if len(indices) > _MOST_RUNS and steps[0] > 1 and (steps == steps[0]).all():
         return f"{nouns} {indices[0]}, {indices[1]}, ... {indices[-1]}"
     runs = np.split(indices, np.flatnonzero(steps > 1) + 1)
     if len(runs) > _MOST_RUNS:
@@ -43,6 +43,14 @@ def _words_for(noun: str, indices: Array, length: int) -> str | None:
     words = [f"{run[0]} to {run[-1]}" if len(run) > 1 else str(run[0]) for run in runs]
     listed = " and ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
     return f"{nouns if len(indices) > 1 else noun} {listed}"
+
+
+def _lookalikes(mask: Array) -> int:
+    """How many ways an axis has of choosing as many runs. Any few errors would fit one of them."""
+    if mask.size not in mask.shape:
+        return 1
+    edges = int(np.count_nonzero(np.diff(np.r_[0, mask.ravel(), 0])))
+    return math.comb(mask.size + 1, min(edges, 2 * _MOST_RUNS))
 
 
 def _projected(mask: Array, like: Array) -> Array:
@@ -118,8 +126,10 @@ def _pattern(actual: Array, golden: Array, type_name: str) -> str:
 def locate(job: Job, actual: Array, wrong: Array) -> Location:
     """`actual` and `wrong` are in planar order, and some element is wrong."""
     golden, count = job.result.astype(np.float64), int(np.count_nonzero(wrong))
-    blocks = [*_along_axes(job, wrong), *_tails_in_memory(job, wrong)]
-    regions = [*job.problem.regions(), *blocks, *_by_golden(golden)]
+    on_axes = dict(_along_axes(job, wrong))
+    blocks = [*map(Region._make, on_axes.items()), *_tails_in_memory(job, wrong)]
+    special = list(job.problem.regions())
+    regions = [*special, *blocks, *_by_golden(golden)]
     regions = [region for region in regions if not (wrong & ~region.mask).any()]
     # A zero on both sides, as in most of a gradient, is no sign that a kernel is right there.
     places, inside = [], (golden != 0) | wrong
@@ -128,7 +138,8 @@ def locate(job: Job, actual: Array, wrong: Array) -> Location:
         hits, candidates = _projected(wrong, mask), _projected(inside, mask)
         share = np.count_nonzero(inside & mask) / np.count_nonzero(inside)
         filled = np.array_equal(hits, candidates & mask)
-        if share ** (count if filled else np.count_nonzero(hits)) < _CHANCE:
+        chance = share ** (count if filled else np.count_nonzero(hits))
+        if chance * (_lookalikes(mask) if name in on_axes else 1) < _CHANCE:
             places.append(name)
             inside &= mask
 
@@ -136,6 +147,8 @@ def locate(job: Job, actual: Array, wrong: Array) -> Location:
     block = np.ones(wrong.shape, bool)
     for _, mask in blocks:
         block &= mask if not (wrong & ~mask).any() else True
-    untouched = count > 1 and len(np.unique(actual[block])) == 1
+    # What the operator treats apart, such as an empty bin, may well be given a wrong constant.
+    apart = any(region.name in places for region in special)
+    untouched = count > 1 and not apart and len(np.unique(actual[block])) == 1
     values = _pattern(actual[wrong], golden[wrong], job.result.dtype.name)
     return Location(places, values, untouched)

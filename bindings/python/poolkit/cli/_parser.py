@@ -2,6 +2,7 @@
 
 import argparse
 import functools
+import re
 import textwrap
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -108,6 +109,9 @@ def _add_folder(parser: Parser) -> None:
     what = "leave out the cases that match, such as 'nan-*'"
     parser.add_argument("--skip", nargs="+", action="extend", default=[], metavar="NAME", help=what)
     parser.add_argument("--case", metavar="NAME", help="print this case's full report instead")
+    what = "the type of every output, such as int32 for raw indices (default: its golden's)"
+    types = {"type": _spellings.type_name, "choices": TYPE_NAMES, "metavar": "TYPE"}
+    parser.add_argument("--actual-dtype", help=what, **types)  # type: ignore[arg-type]
     _add_report(parser)
 
 
@@ -157,7 +161,7 @@ def make_parser() -> Parser:
 def _names_a_folder(arguments: Sequence[str]) -> bool:
     """Whether the arguments of check are those of a folder, even one named as an operator is."""
     first = next((word for word in arguments if not word.startswith("-")), None)
-    if first in (None, _FOLDER) or any(word.startswith(("--x", "--actual")) for word in arguments):
+    if first in (None, _FOLDER) or any(re.match("--(x|actual(?!-dtype))", w) for w in arguments):
         return False
     wants_help = not {"-h", "--help"}.isdisjoint(arguments)
     return first not in OPERATORS or (Path(first, MANIFEST).exists() and not wants_help)

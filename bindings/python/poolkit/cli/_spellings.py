@@ -8,7 +8,9 @@ from fractions import Fraction
 _TYPES = {"fp16": "float16", "half": "float16", "bf16": "bfloat16", "fp32": "float32"}
 _TYPES |= {"fp64": "float64", "double": "float64"}
 _LAYOUTS = {"nchw": "planar", "ncdhw": "planar", "nhwc": "channels_last", "ndhwc": "channels_last"}
-_TAKES_A_LIST = re.compile(r"--(.*-shape|.*size|strides?|padding|pads|dilation|spatial-scale)")
+_TAKES_A_LIST = re.compile(
+    r"--(.*-shape|.*size|strides?|padding|pads|dilation|dtype|spatial-scale)"
+)
 _DECIMAL_COMMA = re.compile(r"\d+,\d+")
 
 

@@ -123,6 +123,7 @@ class RoiPool(Boxes, Maximum):
             "corners truncated, not rounded": np.trunc(corners),
             "corners rounded down": np.floor(corners),
             "halves of corners rounded to even": np.rint(corners),
+            "negative halves of corners rounded up": np.floor(corners + 0.5),
             "no + 1 in a box's size": rounded - [[0], [1]],
         }.items():
             boxes = np.c_[self._images(), cells.reshape(-1, 4)]

@@ -18,7 +18,7 @@ from poolkit.cli._problems.base import (
     widened,
 )
 from poolkit.cli._problems.boxes import Boxes, Sampled
-from poolkit.cli._problems.reductions import Maximum
+from poolkit.cli._problems.reductions import FIRST_NAN, Maximum
 from poolkit.cli._problems.unpool import MaxUnpool
 from poolkit.cli._problems.windows import MaxPool
 
@@ -56,6 +56,7 @@ class Indices(Problem):
 
         cause = "ties going to the last cell, not the first"
         yield Confusion(cause, lambda: of(self.forward.with_last_ties()))
+        yield Confusion(FIRST_NAN, lambda: of(self.forward.with_first_nan()))
         yield Confusion("cells compared in float16", lambda: of(self.forward.cast(np.float16)))
         for kind in INDEX_KINDS if isinstance(self.forward, MaxPool) else ():
             other = replace(self, index_kind=kind).compute

@@ -12,6 +12,8 @@ import numpy as np
 from poolkit.cli._files import Array
 from poolkit.cli._problems.base import MOST_LINKS, Confusion, Links, Misreading, Operator, Region
 
+FIRST_NAN = "the first of several NaNs winning, not the last"
+
 
 @dataclass(frozen=True)
 class Maximum(Operator):
@@ -35,6 +37,10 @@ class Maximum(Operator):
         """Each cell becomes its rank in its plane, and of equal cells the later is higher."""
         order = self._planes(self.x.astype(np.float64)).argsort(kind="stable")
         return replace(self, x=self._as_cells(order.argsort()).reshape(self.x.shape))
+
+    def with_first_nan(self) -> "Maximum":
+        """It has the indices of a kernel in which NaNs tie as numbers do."""
+        return replace(self, x=np.where(np.isnan(self.x), np.inf, self.x).astype(self.x.dtype))
 
     def misreadings(self) -> Iterator[Misreading]:
         if self.x.dtype.kind not in "iu":
@@ -60,6 +66,7 @@ class Maximum(Operator):
 
         cause = "ties going to the last cell, not the first"
         yield Confusion(cause, lambda: self.with_last_ties().backward(grad_output))
+        yield Confusion(FIRST_NAN, lambda: self.with_first_nan().backward(grad_output))
         yield Confusion("ties going to all cells, not the first", partial(to_ties, False))
         yield Confusion("ties sharing the gradient equally", partial(to_ties, True))
         yield from super().backward_confusions(grad_output)
