@@ -130,7 +130,7 @@ def run(arguments: Namespace) -> None:
         )
     if device == "cuda":
         # A gradient runs on its forward pass's stream, and the default one cannot be captured.
-        torch.cuda.set_stream(torch.cuda.Stream())  # type: ignore[no-untyped-call]
+        torch.cuda.set_stream(torch.cuda.Stream())
     least = arguments.least_elements or (1 if arguments.rehearse else 2**26)
     operators = list(entries.OPERATORS) if arguments.operators is None else arguments.operators
     problems = list(entries.problems(arguments.file, operators, arguments.workloads))
