@@ -100,7 +100,7 @@ TEST_F(CudaRoiPool, ATileUnderManyBoxesIsSummedInParts) {
                                    filled({kBoxes, 5}, 0), filled(pooled, 0, DType::kInt32),
                                    describe(DType::kFloat32, {1, 1, 1, 2})),
            [](std::string_view /*kernel*/, const Tensors& results) {
-             EXPECT_EQ(results[0].values(), (std::vector{0x1p24 + kBoxes * 7 / 8, 0.0}));
+             EXPECT_EQ(results[0].values(), (std::vector{0x1p24 + kBoxes * 0.875, 0.0}));
            });
 }
 

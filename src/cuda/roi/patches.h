@@ -25,7 +25,7 @@ struct alignas(8) Span {
   }
 
   POOLKIT_DEVICE int32_t size() const { return end - begin; }
-  POOLKIT_DEVICE bool empty() const { return begin == end; }
+  POOLKIT_DEVICE bool empty() const { return begin >= end; }
   POOLKIT_DEVICE bool overlaps(Span other) const { return begin < other.end && other.begin < end; }
   POOLKIT_DEVICE bool contains(int32_t i) const { return i >= begin && i < end; }
   POOLKIT_DEVICE Range range() const { return {begin, end}; }

@@ -64,7 +64,7 @@ class Claim {
     for (int32_t bin = bins.begin; bin < bins.end; ++bin) {
       const Span cells = Span::of(axis.cells(bin));
       if (bin % kLines == line) cells_.set(thread, cells);
-      if (cells.within(own).size() > 0) reaching = reaching.through(bin);
+      if (!cells.within(own).empty()) reaching = reaching.through(bin);
     }
     reaching_.set(thread, reaching);
   }
