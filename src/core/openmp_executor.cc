@@ -6,6 +6,7 @@
 #include <atomic>
 
 #include "core/fail.h"
+#include "core/standard_arithmetic.h"
 #include "poolkit/executor.h"
 #include "poolkit/limits.h"
 
@@ -39,7 +40,9 @@ void set_num_threads(int count) {
 int get_num_threads() {
   if (forked) return 1;
   const int chosen = chosen_threads;
-  return chosen > 0 ? chosen : std::min(omp_get_max_threads(), kMaxThreads);
+  if (chosen > 0) return chosen;
+  const StandardArithmetic arithmetic;  // LLVM's runtime rounds numbers as it starts.
+  return std::min(omp_get_max_threads(), kMaxThreads);
 }
 
 }  // namespace poolkit

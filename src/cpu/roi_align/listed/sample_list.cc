@@ -111,7 +111,8 @@ void SampleList<N>::fill(const SampledBox<N>& box, const Piece<N>& piece, const 
   const int64_t entries = count();
 
   for (int64_t i = 0; i < entries; i += kLanes) {
-    std::array<FloatVec, N> at;
+    // Without the braces, NEON's vectors would be constructed outside of their target.
+    std::array<FloatVec, N> at{};
     for (size_t a = 0; a < N; ++a) at[a] = hn::LoadU(d, &positions[a][i]);
     if (N == 2 && is_rotated) {
       const FloatVec v = at[0];
@@ -127,7 +128,7 @@ void SampleList<N>::fill(const SampledBox<N>& box, const Piece<N>& piece, const 
       on_map = hn::And(
           on_map, hn::And(hn::Ge(at[a], floats(reach.least)), hn::Le(at[a], floats(reach.most))));
     }
-    std::array<AxisLanes, N> along;
+    std::array<AxisLanes, N> along{};
     for (size_t a = 0; a < N; ++a) along[a] = sample_at(at[a], on_map, axes[a], readable[a]);
     const auto offset = [&](size_t a, int corner) POOLKIT_INLINE_LAMBDA {
       IntVec index = hn::Sub(along[a].cells[corner], ints(to.origin[a]));
