@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <utility>
 
 #include "cpu/avg_pool/divisors.h"
 #include "cpu/avg_pool/pairwise_sums.h"
@@ -12,13 +13,18 @@
 POOLKIT_SIMD_BEGIN
 namespace {
 
-// Both powers of two, so that zeros after the last term leave the order of a sum as it is.
+// All powers of two, so that zeros after the last term leave the order of a sum as it is.
 constexpr int64_t kLeafRows = 8;
+constexpr int64_t kLeafVectors = 8;
 constexpr int64_t kMostColumns = 2048;
 
-// A slot's lines: zeros, the columns' sums, and a sum of 2^i leaves for each i.
-enum Line { kZeros, kSums, kFirstLevel };
+// Empirical: half a page.
+constexpr int64_t kLookAhead = 2048;
 
+// A slot's lines: the columns' sums, and a sum of 2^i leaves for each i.
+enum Line { kSums, kFirstLevel };
+
+// With a vector's room at either end: the last part of a long row may be shorter than one.
 int64_t line_pitch(int64_t width) {
   return round_up(std::min(width, kMostColumns), kLanes) + 2 * kLanes;
 }
@@ -31,52 +37,79 @@ class Plane {
         width_(width),
         row_stride_(row_stride),
         pitch_(line_pitch(width)),
-        lines_(scratch + kLanes) {
-    std::fill_n(scratch, pitch_, 0.0F);
-  }
+        lines_(scratch + kLanes) {}
 
   // Each lane gets the sum of `span` neighbouring columns, from `left` on.
   FloatVec lane_sums(const T* first, int64_t left, int64_t span) const {
     if (left >= width_) return hn::Zero(Floats());
-    if (span * kLanes > kMostColumns) {
+    if (height_ == 1 && span == kLeafVectors) return row_sums<kLeafVectors>(first, left);
+    if (span > (height_ == 1 ? kLeafVectors : kMostColumns / kLanes)) {
       const FloatVec lower = lane_sums(first, left, span / 2);
       return pair_up(lower, lane_sums(first, left + span / 2 * kLanes, span / 2));
     }
     const int64_t count = std::min(span * kLanes, width_ - left);
-    height_ == 1 ? sum_columns<1>(first + left, count)
-                 : sum_columns<kLeafRows>(first + left, count);
+    sum_columns(first + left, count);
     return partial_sums(line(kSums), count, span);
   }
 
  private:
   HWY_INLINE float* line(int64_t i) const { return lines_ + i * pitch_; }
 
-  // Leaves are summed as a binary counter carries. The last vector overlaps the one before it.
-  template <int64_t kRows>
-  HWY_INLINE void sum_columns(const T* first, int64_t count) const {
+  // lane_sums() of a lone row, which needs no scratch.
+  template <int64_t kSpan>
+  HWY_INLINE FloatVec row_sums(const T* row, int64_t left) const {
     const Floats d;
-    // Empirical: the next leaf, or half a page on.
-    const int64_t ahead = std::max<int64_t>(kRows > 1 ? kRows * row_stride_ * sizeof(T) : 0, 2048);
-    for (uint64_t leaf = 0, last = (height_ - 1) / kRows; leaf <= last; ++leaf) {
-      std::array<const T*, kRows> rows;
-      for (int64_t i = 0, y = leaf * kRows; i < kRows; ++i, ++y) {
-        rows[i] = y < height_ ? first + y * row_stride_ : reinterpret_cast<const T*>(line(kZeros));
-      }
-      const uint64_t earlier = leaf == last ? leaf : leaf & ~(leaf + 1);
-      float* const to = line(leaf == last ? kSums : kFirstLevel + std::countr_one(leaf));
-      for (int64_t next = 0; next < count; next += kLanes) {
-        const int64_t x = std::min(next, count - kLanes);
-        auto row = rows.begin();
-        FloatVec sum = tree<kRows>([&]() POOLKIT_INLINE_LAMBDA {
-          prefetch(*row + x, ahead);
-          return load_wide(d, *row++ + x);
-        });
-        for (uint64_t levels = earlier; levels != 0; levels &= levels - 1) {
-          sum = hn::Add(hn::LoadU(d, line(kFirstLevel + std::countr_zero(levels)) + x), sum);
-        }
-        hn::StoreU(sum, d, to + x);
-      }
+    if (left >= width_) return hn::Zero(d);
+    if constexpr (kSpan > 1) {
+      const FloatVec lower = row_sums<kSpan / 2>(row, left);
+      return pair_up(lower, row_sums<kSpan / 2>(row, left + kSpan / 2 * kLanes));
     }
+    prefetch(row + left, kLookAhead);
+    const int64_t count = width_ - left;
+    if (count >= kLanes) return load_wide(d, row + left);
+    const IntVec lanes =
+        hn::And(hn::Iota(Ints(), static_cast<int32_t>(-count)), hn::Set(Ints(), kLanes - 1));
+    const FloatVec last = load_wide(d, row + width_ - kLanes);
+    return hn::IfThenElseZero(hn::FirstN(d, count),
+                              hn::TableLookupLanes(last, hn::IndicesFromVec(d, lanes)));
+  }
+
+  // The last vector overlaps the one before it, but only the columns' sums are stored so: a load
+  // waits long for two stores that overlap.
+  template <int64_t kRows, bool kIsLast>
+  HWY_INLINE void add_leaf(const T* first, int64_t count, uint64_t earlier, float* to) const {
+    const Floats d;
+    const int64_t stride = row_stride_;
+    const int64_t ahead = std::max<int64_t>(kLeafRows * stride * sizeof(T), kLookAhead);
+    for (int64_t next = 0; next < count; next += kLanes) {
+      const int64_t x = std::min(next, count - kLanes);
+      const T* row = first + x;
+      FloatVec sum = tree<kRows>([&]() POOLKIT_INLINE_LAMBDA {
+        prefetch(row, ahead);
+        return load_wide(d, std::exchange(row, in_register(row + stride)));
+      });
+      for (uint64_t levels = earlier; levels != 0; levels &= levels - 1) {
+        sum = hn::Add(hn::Load(d, line(kFirstLevel + std::countr_zero(levels)) + next), sum);
+      }
+      hn::StoreU(sum, d, to + (kIsLast ? x : next));
+    }
+  }
+
+  template <int64_t kRows = kLeafRows>
+  HWY_INLINE void add_last_leaf(const T* first, int64_t count, uint64_t leaf) const {
+    if (height_ % kLeafRows == kRows % kLeafRows)
+      return add_leaf<kRows, true>(first, count, leaf, line(kSums));
+    if constexpr (kRows > 1) add_last_leaf<kRows - 1>(first, count, leaf);
+  }
+
+  // Leaves are summed as a binary counter carries.
+  HWY_INLINE void sum_columns(const T* first, int64_t count) const {
+    const uint64_t last = (height_ - 1) / kLeafRows;
+    for (uint64_t leaf = 0; leaf < last; ++leaf, first += kLeafRows * row_stride_) {
+      add_leaf<kLeafRows, false>(first, count, leaf & ~(leaf + 1),
+                                 line(kFirstLevel + std::countr_one(leaf)));
+    }
+    add_last_leaf(first, count, last);
   }
 
   int64_t height_, width_, row_stride_, pitch_;

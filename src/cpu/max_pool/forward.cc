@@ -4,6 +4,7 @@
 #include "cpu/choose.h"
 #include "cpu/max_pool/axis_by_axis/kernels.h"
 #include "cpu/max_pool/direct/kernels.h"
+#include "cpu/max_pool/global.h"
 #include "cpu/max_pool/halving.h"
 #include "cpu/max_pool/nan_fallback.h"
 #include "cpu/max_pool/separable/pool.h"
@@ -123,6 +124,7 @@ KernelChoice<Problem> choose(const Problem& problem) {
   return first_to_accept(
       problem,
       {
+          kernel_of<GlobalMaximum>(POOLKIT_KERNEL_NAME("global"), GlobalMaximum::accepts),
           kernel_of<Transposed<Problem>>(POOLKIT_KERNEL_NAME("transposed"), transposes),
           kernel_of<Halves>(POOLKIT_KERNEL_NAME("halving"), halves),
           kernel_of<Sliding<kValues>>(POOLKIT_KERNEL_NAME("sliding"), slides),

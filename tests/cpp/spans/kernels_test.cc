@@ -177,6 +177,16 @@ TEST_F(SpanKernels, WholePlanesOfEveryHeightAndVeryLongRows) {
   EXPECT_GT(served_["plane_sums"], 40);
 }
 
+TEST_F(SpanKernels, WholeRowsOfEveryLength) {
+  for (int64_t width = 257; width <= 540 && !HasFailure(); width += 7) {
+    choose_storage();
+    layout_ = Layout::kPlanar;
+    check_average<AdaptiveAvgPoolPlan, AdaptiveAvgPoolBackwardPlan>({1, 3, 1, width},
+                                                                    AdaptivePoolOptions{{1, 1}});
+  }
+  EXPECT_GT(served_["plane_sums"], 20);
+}
+
 TEST_F(SpanKernels, ManyTilesAndThreads) {
   for_each_shape(12, 120'000, [&](const Dims& shape) {
     check_windows(shape,
