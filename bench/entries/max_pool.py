@@ -42,6 +42,14 @@ class Forward(_MaxPool):
     def ours(self) -> Runner:
         return self.forward(with_indices=False)
 
+    def pytorch(self, torch: Any) -> Runs:
+        runs = super().pytorch(torch)
+        if self.storage.type not in ("uint8", "int8"):
+            return runs
+        # Of bytes it pools no sequence, and no channels-last plane of over 127 cells.
+        planar = "direct" if self.storage.layout == "planar" else "via planar"
+        return {planar: runs[planar]} if len(self.w.kernel) > 1 else {}
+
     def onnxruntime(self) -> Node:
         return self.w.onnx_node("MaxPool", {"dilations": self.w.dilation})
 

@@ -34,7 +34,7 @@ REGIONS = {
 
 def windows(axes):
     options = {"kernel": [3] * axes, "stride": [2] * axes, "padding": [1] * axes}
-    return [{"name": f"{axes}d", "x": [2, 9, *[8] * axes], "ceil_mode": True, **options}]
+    return [{"name": f"{axes}d", "x": [2, 9, *[12] * axes], "ceil_mode": True, **options}]
 
 
 @pytest.fixture
