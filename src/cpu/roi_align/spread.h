@@ -75,6 +75,7 @@ HWY_NOINLINE inline void spread_to_row(Taps taps, const Spread spread, int64_t f
     };
     add_while_whole(CellShape<Floats, 4>());
     add_while_whole(CellShape<Floats, 1>());
+    add_while_whole(FewChannels());
     add_while_whole(LoneChannel());
   }
 }
