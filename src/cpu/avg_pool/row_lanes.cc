@@ -1,5 +1,6 @@
 // Sums with neighbouring results of a row in the lanes. A sum starts from zero, so the zeros that
 // stand for padding change none of its bits.
+#include <array>
 #include <utility>
 
 #include "cpu/avg_pool/scan_order.h"
@@ -11,13 +12,16 @@ namespace {
 
 constexpr int64_t kAnyTaps = 0;
 
-// A vector of results. kStride is that of the terms, and kTaps their number in a row if it is
-// known. With kMasks, lanes in the padding hold other cells, and are cleared.
-template <int kStride, int64_t kTaps, bool kMasks>
+// kVectors of results in a row, side by side since a sum waits for each of its additions. kStride
+// is that of the terms, and kTaps their number in a row if it is known. With kMasks, lanes in the
+// padding hold other cells, and are cleared.
+template <int kStride, int64_t kTaps, bool kMasks, size_t kVectors = 1>
 class RowSums {
  public:
-  // `place` is that of the first term in the tile's row.
-  HWY_INLINE RowSums(const ScanJob& job, int64_t taps, int64_t rows, int64_t place)
+  using Columns = std::array<int64_t, kVectors>;
+
+  // Each vector's first term is kStride times its column into the tile's row.
+  HWY_INLINE RowSums(const ScanJob& job, int64_t taps, int64_t rows, const Columns& columns)
       : taps_(taps),
         rows_(rows),
         slices_(job.slices),
@@ -26,35 +30,34 @@ class RowSums {
         column_pitch_(kStride == 2 ? 1 : job.column_pitch),
         look_ahead_(job.look_ahead),
         base_(job.from.base),
-        place_(place) {
-    for (int64_t k = 0; kMasks && k < kTaps; ++k) is_real_[k] = load(job.is_real + place, k);
+        columns_(columns) {
+    for (size_t v = 0; kMasks && v < kVectors; ++v) {
+      for (int64_t k = 0; k < kTaps; ++k)
+        is_real_[v][k] = load(job.is_real + kStride * columns[v], k);
+    }
   }
 
-  HWY_INLINE FloatVec one_row(int64_t first) const {
-    FloatVec sum = hn::Zero(Floats());
-    for (int64_t i = slices_; i > 0; --i, first += slice_pitch_) {
-      for (int64_t j = rows_, row = first; j > 0; --j, row += row_pitch_) {
-        for_each_tap(row, [&](FloatVec term) POOLKIT_INLINE_LAMBDA { sum = hn::Add(sum, term); });
-      }
-    }
-    return kStride == 2 && !kHasDeinterleave ? unzipped(Floats(), sum) : sum;
-  }
+  HWY_INLINE int64_t column(size_t vector) const { return columns_[vector]; }
 
   // Rows of results, each a row of terms below the last, which share their loads. A window has at
   // least kRows - 1 rows.
   template <int kRows>
-  HWY_INLINE void several_rows(int64_t first, FloatVec (&sums)[kRows]) const {
+  HWY_INLINE void sum(int64_t first, FloatVec (&sums)[kRows][kVectors]) const {
     const FloatVec one = in_register(hn::Set(Floats(), 1));
-    for (FloatVec& sum : sums) sum = hn::Zero(Floats());
+    for (auto& row : sums) {
+      for (FloatVec& sum : row) sum = hn::Zero(Floats());
+    }
     for (int64_t i = slices_; i > 0; --i, first += slice_pitch_) {
       int64_t row = first;
       const auto add_to = [&](int begin, int end) POOLKIT_INLINE_LAMBDA {
-        for_each_tap(row, [&](FloatVec term) POOLKIT_INLINE_LAMBDA {
-          term = in_register(term);
+        for_each_tap(row, [&](size_t v, FloatVec term) POOLKIT_INLINE_LAMBDA {
+          if (kRows > 1) term = in_register(term);
           for (int r = begin; r < end; ++r) {
             // The same bits from the multipliers, where those are units of their own.
-            sums[r] = HWY_NATIVE_FMA && r % 2 == 1 ? hn::MulAdd(term, one, sums[r])
-                                                   : hn::Add(sums[r], term);
+            sums[r][v] = HWY_NATIVE_FMA && r % 2 == 1 ? hn::MulAdd(term, one, sums[r][v])
+                                                      : hn::Add(sums[r][v], term);
+            // Otherwise GCC puts the additions off, and spills their terms.
+            if (kRows > 1) sums[r][v] = in_register(sums[r][v]);
           }
         });
         row += row_pitch_;
@@ -65,6 +68,14 @@ class RowSums {
 #pragma GCC unroll 8
       for (int begin = 1; begin < kRows; ++begin) add_to(begin, kRows);
     }
+    for (size_t v = 0; kStride == 2 && !kHasDeinterleave && v < kVectors; ++v)
+      sums[0][v] = unzipped(Floats(), sums[0][v]);
+  }
+
+  HWY_INLINE FloatVec lone_sum(int64_t first) const {
+    FloatVec sums[1][1];
+    sum(first, sums);
+    return sums[0][0];
   }
 
  private:
@@ -77,23 +88,28 @@ class RowSums {
     // Pairs of taps share their loads. None goes beyond the last cell of its last lane.
     const bool is_odd = kTaps == kAnyTaps ? tap > 0 : tap % 2 == 1 || tap == kTaps - 1;
     const float* const pair = row + tap - (is_odd ? 1 : 0);
-    const FloatVec lower = hn::LoadU(d, pair), upper = hn::LoadU(d, pair + kLanes);
+    const FloatVec lower = in_register(hn::LoadU(d, pair));
+    const FloatVec upper = in_register(hn::LoadU(d, pair + kLanes));
     return is_odd ? hn::ConcatOdd(d, upper, lower) : hn::ConcatEven(d, upper, lower);
   }
 
   template <class Add>
   HWY_INLINE void for_each_tap(int64_t row, const Add& add) const {
-    const float* const first = in_register(base_ + (row + place_));
-    for (int i = 0; i < kStride; ++i) prefetch(first + i * kLanes, look_ahead_);
+    std::array<const float*, kVectors> firsts;
+    for (size_t v = 0; v < kVectors; ++v) {
+      firsts[v] = in_register(base_ + (row + kStride * columns_[v]));
+      for (int i = 0; i < kStride; ++i) prefetch(firsts[v] + i * kLanes, look_ahead_);
+    }
     for (int64_t k = 0; k < (kTaps == kAnyTaps ? taps_ : kTaps); ++k) {
-      add(kMasks ? hn::And(load(first, k), is_real_[k]) : load(first, k));
+      for (size_t v = 0; v < kVectors; ++v)
+        add(v, kMasks ? hn::And(load(firsts[v], k), is_real_[v][k]) : load(firsts[v], k));
     }
   }
 
   int64_t taps_, rows_, slices_, slice_pitch_, row_pitch_, column_pitch_, look_ahead_;
   const float* base_;
-  int64_t place_;
-  FloatVec is_real_[kMostMaskedTaps];
+  Columns columns_;
+  FloatVec is_real_[kVectors][kMostMaskedTaps];
 };
 
 // The last step of a row overlaps the one before it, unless it is the only one.
@@ -122,11 +138,20 @@ Band band_from(const ScanJob& job, int64_t top) {
   return {top, height, rows[0], step * job.from.strides.h};
 }
 
-// kRows go together. Those that share loads walk down the band, so that a row has no cost of its
-// own; lone rows are bound by memory, and go in its order.
+// Calls visit(the first column of each vector) along a row, two vectors at a time. The last vector
+// overlaps the one before it, unless it is the only one.
+template <class Visit>
+HWY_INLINE void for_each_strip(int64_t length, const Visit& visit) {
+  const int64_t last = std::max<int64_t>(length - kLanes, 0);
+  int64_t i = 0;
+  for (; i < last; i += 2 * kLanes) visit(std::array{i, std::min(i + kLanes, last)});
+  if (i < length) visit(std::array{last});
+}
+
+// kRows go together. Those that share loads, and short ones, walk down the band, so that a row has
+// no cost of its own; long lone rows are bound by memory, and go in its order.
 template <int kStride, int64_t kTaps, bool kMasks, int kRows>
 HWY_NOINLINE void sum_band(const ScanJob job, const Band band, Span left, int64_t pixel) {
-  using Sums = RowSums<kStride, kTaps, kMasks>;
   const Floats d;
   const RowDivisor divisor = job.divisors.of_row(band.top);
   const int64_t length = job.tile.columns.size() * pixel;
@@ -134,29 +159,36 @@ HWY_NOINLINE void sum_band(const ScanJob job, const Band band, Span left, int64_
   for (int64_t plane = 0; plane < planes; ++plane) {
     const int64_t first = job.from.offset(plane, band.terms.first, left.first);
     float* const to = job.to + plane * job.to_strides.c + band.top * job.to_strides.h;
-    const auto store = [&](FloatVec sum, int64_t y, int64_t i) POOLKIT_INLINE_LAMBDA {
-      if (job.divisors.rows != nullptr)
-        sum = divisor.divide(d, sum, hn::LoadU(d, job.divisors.columns + i));
-      prefetch(to + y * job.to_strides.h + i, job.write_ahead);
-      hn::StoreU(sum, d, to + y * job.to_strides.h + i);
-    };
-    if constexpr (kRows == 1) {
-      for (int64_t y = 0; y < band.height; ++y) {
-        for_each_step(length, kLanes, [&](int64_t i) POOLKIT_INLINE_LAMBDA {
-          store(Sums(job, left.count, band.terms.count, kStride * i).one_row(first + y * band.step),
-                y, i);
-        });
+    const auto pool = [&]<size_t kVectors>(const RowSums<kStride, kTaps, kMasks, kVectors>& strip,
+                                           int64_t y) POOLKIT_INLINE_LAMBDA {
+      FloatVec sums[kRows][kVectors];
+      strip.sum(first + y * band.step, sums);
+      for (size_t v = 0; job.divisors.rows != nullptr && v < kVectors; ++v) {
+        const FloatVec factors = hn::LoadU(d, job.divisors.columns + strip.column(v));
+        for (auto& row : sums) row[v] = divisor.divide(d, row[v], factors);
       }
-    } else {
-      for_each_step(length, kLanes, [&](int64_t i) POOLKIT_INLINE_LAMBDA {
-        const Sums row_sums(job, left.count, band.terms.count, i);
-        for_each_step(band.height, kRows, [&](int64_t y) POOLKIT_INLINE_LAMBDA {
-          FloatVec sums[kRows];
-          row_sums.several_rows(first + y * band.step, sums);
-          for (int r = 0; r < kRows; ++r) store(sums[r], y + r, i);
-        });
-      });
+      for (int r = 0; r < kRows; ++r) {
+        for (size_t v = 0; v < kVectors; ++v) {
+          float* const results = to + (y + r) * job.to_strides.h + strip.column(v);
+          prefetch(results, job.write_ahead);
+          hn::StoreU(sums[r][v], d, results);
+        }
+      }
+    };
+    const auto strip_of = [&]<size_t kVectors>(
+                              std::array<int64_t, kVectors> columns) POOLKIT_INLINE_LAMBDA {
+      return RowSums<kStride, kTaps, kMasks, kVectors>(job, left.count, band.terms.count, columns);
+    };
+    if (kRows == 1 && length > 2 * kLanes) {
+      for (int64_t y = 0; y < band.height; ++y)
+        for_each_strip(length,
+                       [&](auto columns) POOLKIT_INLINE_LAMBDA { pool(strip_of(columns), y); });
+      continue;
     }
+    for_each_strip(length, [&](auto columns) POOLKIT_INLINE_LAMBDA {
+      const auto strip = strip_of(columns);
+      for_each_step(band.height, kRows, [&](int64_t y) POOLKIT_INLINE_LAMBDA { pool(strip, y); });
+    });
   }
 }
 
@@ -190,10 +222,10 @@ HWY_NOINLINE void sum_interleaved(const ScanJob job, Span even, Span odd) {
         if (y == 0 || rows != job.rows[y - 1]) {
           const int64_t first = job.from.offset(plane, rows.first, 0);
           evens =
-              RowSums<1, kEvenTaps, false>(job, even.count, rows.count, even.first + (i + 1) / 2)
-                  .one_row(first);
-          odds = RowSums<1, kOddTaps, false>(job, odd.count, rows.count, odd.first + i / 2)
-                     .one_row(first);
+              RowSums<1, kEvenTaps, false>(job, even.count, rows.count, {even.first + (i + 1) / 2})
+                  .lone_sum(first);
+          odds = RowSums<1, kOddTaps, false>(job, odd.count, rows.count, {odd.first + i / 2})
+                     .lone_sum(first);
           if (i % 2 == 1) std::swap(evens, odds);
         }
         float* const results = to + y * job.to_strides.h + i;

@@ -10,9 +10,8 @@ namespace {
 // Empirical: below this, channels leave so many lanes empty that even a short row does better.
 constexpr int64_t kFewestChannels = kLanes / 2;
 
-// Empirical: the bytes to prefetch ahead of pixels that are read, and of everything else.
-constexpr int64_t kPixelsAhead = 512;
-constexpr int64_t kRowsAhead = 2048;
+// Empirical: half a page.
+constexpr int64_t kLookAhead = 2048;
 
 bool is_channels_last(const AvgPoolProblem& problem) {
   const Strides& whole = problem.is_gradient ? problem.to : problem.from;
@@ -194,8 +193,9 @@ void ScanOrder<kAlongRows>::sum_in_place(const AvgPoolProblem::Data& data, const
                      .column_pitch = w.step() * from.strides.w,
                      .divisors = addends_.divisors().of(slot, tile, 1),
                      .to_strides = problem_.to,
-                     .look_ahead = kPixelsAhead,
-                     .write_ahead = kRowsAhead},
+                     .look_ahead = kLookAhead,
+                     .write_ahead = kLookAhead,
+                     .fetches_every_term = w.longest() <= std::min<int64_t>(sizes_.w.stride, 3)},
                     problem_.dtype, data);
 }
 
@@ -229,12 +229,12 @@ void ScanOrder<kAlongRows>::sum_tile(const AvgPoolProblem::Data& data, const Til
       ((fills_vectors && !is_padded) || (can_mask && may_overhang(cells, slices.count, columns)));
 
   // Empirical: so many bytes on, or for a walk down the rows, the same place in the next tile.
-  const auto look_ahead = [&](const Strides& strides, const Tile& box, int64_t usual) {
+  const auto look_ahead = [&](const Strides& strides, const Tile& box) {
     const int64_t next =
         box.channels.size() > pixel ? box.channels.size() * strides.c : box.rows.size() * strides.h;
     const bool walks_down =
         kAlongRows && w.windows().stride == 1 && d.cells() == 1 && h.cells() > 1;
-    return walks_down ? std::max<int64_t>(next, 512) * int64_t{sizeof(float)} : usual;
+    return walks_down ? std::max<int64_t>(next, 512) * int64_t{sizeof(float)} : kLookAhead;
   };
   Strides in_scratch = tile.dense_strides(lanes_);
   if (kAlongRows && !fills_vectors) {
@@ -245,26 +245,24 @@ void ScanOrder<kAlongRows>::sum_tile(const AvgPoolProblem::Data& data, const Til
   const auto mask_at = [&](int64_t column) {
     return bits_as<float>(column >= 0 && column < w.cells() ? -1 : 0);
   };
-  const ScanJob job{
-      .tile = tile,
-      .from = from,
-      .slices = slices.count,
-      .rows = rows_.of(slot, h, tile.rows),
-      .columns = kAlongRows ? nullptr : columns_.of(slot, w, tile.columns),
-      .row_pitch = h.step() * from.strides.h,
-      .column_pitch = w.step() * from.strides.w,
-      .divisors =
-          is_gradient ? Divisors{} : addends_.divisors().of(slot, tile, kAlongRows ? pixel : 1),
-      .to =
-          writes_tensor ? static_cast<float*>(data.to) + tile.offset_in(problem_.to) : sums_[slot],
-      .to_strides = writes_tensor ? problem_.to : in_scratch,
-      .look_ahead = reads_tensor
-                        ? look_ahead(problem_.from, cells, kAlongRows ? kRowsAhead : kPixelsAhead)
-                        : 0,
-      .write_ahead = writes_tensor ? look_ahead(problem_.to, tile, kRowsAhead) : 0,
-      .is_real = reads_tensor && is_padded
-                     ? masks_.of(slot, columns, pixel, mask_at, {0, w.cells()})
-                     : nullptr};
+  const ScanJob job{.tile = tile,
+                    .from = from,
+                    .slices = slices.count,
+                    .rows = rows_.of(slot, h, tile.rows),
+                    .columns = kAlongRows ? nullptr : columns_.of(slot, w, tile.columns),
+                    .row_pitch = h.step() * from.strides.h,
+                    .column_pitch = w.step() * from.strides.w,
+                    .divisors = is_gradient
+                                    ? Divisors{}
+                                    : addends_.divisors().of(slot, tile, kAlongRows ? pixel : 1),
+                    .to = writes_tensor ? static_cast<float*>(data.to) + tile.offset_in(problem_.to)
+                                        : sums_[slot],
+                    .to_strides = writes_tensor ? problem_.to : in_scratch,
+                    .look_ahead = reads_tensor ? look_ahead(problem_.from, cells) : 0,
+                    .write_ahead = writes_tensor ? look_ahead(problem_.to, tile) : 0,
+                    .is_real = reads_tensor && is_padded
+                                   ? masks_.of(slot, columns, pixel, mask_at, {0, w.cells()})
+                                   : nullptr};
   if (is_spread_) {
     sum_spread(job, columns, slot);
   } else {

@@ -22,6 +22,9 @@ struct ScanJob {
   Strides to_strides;
   /// Bytes to prefetch ahead of the terms, and of the results.
   int64_t look_ahead, write_ahead;
+  /// For short windows that do not overlap. Of others only the last term is prefetched: the rest
+  /// were read before, or lie in runs that the hardware follows.
+  bool fetches_every_term;
   /// If the terms of a row go on into other rows instead of zeros: all ones for each real one.
   const float* is_real;
 };

@@ -50,6 +50,8 @@ class AxisTables {
       count = alike.contains(i) ? std::min(alike.end, run.end) - i : 1;
       next = std::fill_n(next, count * copies, entry_at(i));
     }
+    // A division is slow if stale bytes make a lane subnormal, even one that goes unused.
+    if (next != entries_[slot]) std::fill_n(next, kLanes, Entry{next[-1]});
     return entries_[slot];
   }
 
