@@ -114,6 +114,11 @@ HWY_NOINLINE void sum_wide_pixels(const ScanJob job, const T* from, T* first) {
         continue;
       }
       int64_t c = 0;
+      // Empirical: large windows want longer runs of each pixel, where there are the registers.
+      if (kLanes == 16 && !kFetchesAll && job.slices * row.rows.count * job.columns[x].count > 32) {
+        for (; c + 16 * kLanes <= channels; c += 16 * kLanes)
+          sum_together<1, 16>(d, job, row, x, c);
+      }
       for (; c + 8 * kLanes <= channels; c += 8 * kLanes)
         sum_together<1, 8, kFetchesAll>(d, job, row, x, c);
       for (; c + 4 * kLanes <= channels; c += 4 * kLanes)
