@@ -1,4 +1,4 @@
-// The maxima of whole planar planes, which it reads in the order of memory.
+// The maxima of whole planes, planar or channels-last, which it reads in the order of memory.
 #pragma once
 
 #include "core/arena.h"
@@ -16,6 +16,9 @@ class GlobalMaximum {
   void run(const MaxPoolProblem::Data& data, const RunContext& context) const;
 
  private:
+  void run_planes(const MaxPoolProblem::Data& data, const RunContext& context) const;
+  void run_pixels(const MaxPoolProblem::Data& data, const RunContext& context) const;
+
   const MaxPoolProblem& problem_;
   int slots_;
 };

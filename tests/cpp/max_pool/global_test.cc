@@ -1,4 +1,4 @@
-// The kernel for whole planar planes.
+// The kernel for whole planes.
 #include <gtest/gtest.h>
 
 #include <cmath>
@@ -19,6 +19,20 @@ TEST(GlobalMaximum, PlanesOfEverySize) {
   Random random(1);
   for (int64_t width = 22; width <= 700 && !HasFailure(); width += 1 + width / 20) {
     Case c = whole_planes(random.tuned_dtype(), random.pick({1, 3, 40}), 3, width);
+    c.pooled = random.layout();
+    c.contents = random.pick({Contents::kNormal, Contents::kTies, Contents::kSpecials});
+    for_each_target(
+        [&] { expect_kernel(MaxPoolPlan(c.x(), c.with(IndexKind::kPlane)), "global"); });
+    check_all_kernels(c, random);
+  }
+}
+
+TEST(GlobalMaximum, PixelsOfEveryWidth) {
+  Random random(2);
+  for (int64_t channels = 16; channels <= 2100 && !HasFailure(); channels += 1 + channels / 3) {
+    const int64_t width = random.pick({86, 87, 88, 89});
+    Case c = dense_case(random.tuned_dtype(), Layout::kChannelsLast,
+                        {random.pick({1, 2}), channels, 3, width}, {.kernel_size = {3, width}});
     c.pooled = random.layout();
     c.contents = random.pick({Contents::kNormal, Contents::kTies, Contents::kSpecials});
     for_each_target(
