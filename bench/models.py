@@ -153,6 +153,7 @@ def pyramid_module(workload: Any, layout: str, rounds: int) -> Line:
     case = pytorch.with_tensors(Pyramid(workload, Storage(layout=layout)))
     calls = {module: case.module_call(module.MultiScaleRoIAlign) for module in (ops, pt)}
     _assert_equal(calls[pt](), calls[ops]())
+    timing.warm_heap(2**30)
     return _before_and_after([*timing.interleave(calls, rounds=rounds).values()])
 
 
