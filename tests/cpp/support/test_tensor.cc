@@ -110,6 +110,7 @@ TestTensor::TestTensor(DType dtype, const Dims& shape, const std::vector<double>
 }
 
 std::vector<int64_t> TestTensor::offsets() const {
+  if (desc().element_count() == 0) return {};  // Its strides may be anything.
   std::vector<int64_t> result{0};
   for (int axis = 0; axis < desc().rank(); ++axis) {
     std::vector<int64_t> finer;
