@@ -68,6 +68,7 @@ class Blocks {
   // Each channel's elements come in scan order, or with kBackwards in the opposite one.
   template <bool kBackwards = false, class Visit>
   void for_each_element(const void* indices, Block block, const Visit& visit) const {
+    if (planes_.pooled_extent.count() == 0) return;  // The indices may then be null.
     if (planes_.index_dtype == DType::kInt32)
       return walk<kBackwards>(static_cast<const int32_t*>(indices), block, visit);
     walk<kBackwards>(static_cast<const int64_t*>(indices), block, visit);
