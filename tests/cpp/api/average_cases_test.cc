@@ -152,9 +152,15 @@ TEST(AdaptiveCases, GradientsOfOverlappingBinsAddUp) {
 }
 
 TEST(AdaptiveCases, NoBinsGiveAZeroGradient) {
-  expect({1, 2}, {0, 0}, [](auto& out) {
-    adaptive_avg_pool_backward(TestTensor(describe(kFloat32, {1, 0})), {{0}}, out);
-  });
+  constexpr int64_t kLong = 1 << 24;
+  for (const Dims& bins : {Dims{2, 2, 0}, Dims{kLong, kLong, 0}, Dims{0, kLong, kLong}}) {
+    const Dims shape{1, bins[0], bins[1], bins[2]};
+    const ConstTensorView none{nullptr, TensorDesc::planar(kFloat32, shape)};
+    const ConstTensorView no_indices{nullptr, TensorDesc::planar(kInt64, shape)};
+    expect({1, 1, 1, 2}, {0, 0}, [&](auto& out) { adaptive_avg_pool_backward(none, {bins}, out); });
+    expect({1, 1, 1, 2}, {0, 0},
+           [&](auto& out) { adaptive_max_pool_backward(none, no_indices, {bins}, out); });
+  }
 }
 
 TEST(UnpoolCases, TheLastOfEqualIndicesWinsAndAloneHasAGradient) {
