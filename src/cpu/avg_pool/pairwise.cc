@@ -24,8 +24,8 @@ AvgPoolProblem stood_upright(AvgPoolProblem problem) {
   const WindowAxis& h = problem.spans.h.windows();
   const Windows sizes = sizes_of(problem.spans);
   const bool slides = overlap(sizes.w) >= sizes.w.stride;  // The last pass shares those loads.
-  if (lanes_for(sizes, problem.from) == Lanes::kRow || h.in * h.out * h.kernel > 1 || slides)
-    return problem;
+  const bool is_lone = std::max({h.in, h.out, h.kernel}) == 1;
+  if (lanes_for(sizes, problem.from) == Lanes::kRow || !is_lone || slides) return problem;
   std::swap(problem.spans.h, problem.spans.w);
   for (Strides* strides : {&problem.from, &problem.to}) std::swap(strides->h, strides->w);
   return problem;

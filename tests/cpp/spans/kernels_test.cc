@@ -289,5 +289,46 @@ TEST(SpanWorkspace, DoesNotMultiplyAHugeBinByTheThreads) {
   });
 }
 
+// Products of such extents overflow, which the sanitizers report.
+TEST(SpanWorkspace, StaysInProportionOnEnormousAxes) {
+  const auto check = [](const TensorDesc& x, int64_t bins) {
+    SCOPED_TRACE(testing::Message() << x << ", " << bins);
+    const auto expect_in_proportion = [&](const Plan& plan) {
+      const auto elements = static_cast<size_t>(x.element_count() * bins * bins * bins);
+      EXPECT_LT(plan.workspace_size(thread_executor(2)), 64 * elements) << plan.kernel_name();
+    };
+    const AdaptivePoolOptions options{{bins, bins, bins}};
+    const AdaptiveAvgPoolPlan means(x, options);
+    expect_in_proportion(means);
+    expect_in_proportion(AdaptiveAvgPoolBackwardPlan(means.output(), x, options));
+    expect_in_proportion(AdaptiveMaxPoolPlan(x, options));
+    expect_in_proportion(AdaptiveMaxPoolPlan(x, {options.output_size, /*return_indices=*/true}));
+    const TensorDesc indices = describe(DType::kInt64, means.output().shape);
+    expect_in_proportion(AdaptiveMaxPoolBackwardPlan(means.output(), indices, x, options));
+    for (const int64_t kernel : {3, 31}) {
+      const AvgPoolOptions windows{
+          .kernel_size = {kernel, kernel, kernel}, .stride = {bins}, .padding = Padding::kSame};
+      const AvgPoolPlan plan(x, windows);
+      expect_in_proportion(plan);
+      expect_in_proportion(AvgPoolBackwardPlan(plan.output(), x, windows));
+    }
+  };
+  for_each_target([&] {
+    for (const int64_t rest : {1, 4}) {
+      for (int axis = 0; axis < 5; ++axis) {
+        for (const int64_t length : {int64_t{1} << 32, (int64_t{1} << 42) + 1}) {
+          Dims shape{rest, rest, rest, rest, rest};
+          shape[axis] = length;
+          for (const Layout layout : {Layout::kPlanar, Layout::kChannelsLast}) {
+            for (const DType dtype : {DType::kFloat32, DType::kFloat16}) {
+              for (const int64_t bins : {1, 2, 3}) check(describe(dtype, shape, layout), bins);
+            }
+          }
+        }
+      }
+    }
+  });
+}
+
 }  // namespace
 }  // namespace poolkit::test
