@@ -11,7 +11,7 @@ namespace poolkit::reference {
 /// In scan order.
 template <class Visit>
 void for_each_point(Range d, Range h, Range w, const Visit& visit) {
-  if (h.size() <= 0 || w.size() <= 0) return;  // However long the other axes are.
+  if (h.empty() || w.empty()) return;  // However long the other axes are.
   for (int64_t i = d.begin; i < d.end; ++i) {
     for (int64_t j = h.begin; j < h.end; ++j) {
       for (int64_t k = w.begin; k < w.end; ++k) visit(Point{i, j, k});
