@@ -153,7 +153,6 @@ def pyramid_module(workload: Any, layout: str, rounds: int) -> Line:
     case = pytorch.with_tensors(Pyramid(workload, Storage(layout=layout)))
     calls = {module: case.module_call(module.MultiScaleRoIAlign) for module in (ops, pt)}
     _assert_equal(calls[pt](), calls[ops]())
-    timing.warm_heap(2**30)
     return _before_and_after([*timing.interleave(calls, rounds=rounds).values()])
 
 
@@ -222,6 +221,7 @@ def run(arguments: Namespace) -> None:
     torch.set_num_threads(arguments.threads)
     poolkit.set_num_threads(arguments.threads)
     timing.keep_freed_memory()
+    timing.warm_heap(2**30)
     setting = {
         "poolkit": f"{poolkit.__version__} ({poolkit.simd_target()})",
         "PyTorch": pytorch.version(),
