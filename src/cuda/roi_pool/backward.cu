@@ -76,7 +76,7 @@ class Claim {
                left = static_cast<int32_t>(tile.origin.w);
     const Span own_rows = band({top, top + tile.rows}, down, band_rows_);
     const Span own_columns = band({left, left + tile.columns}, across, band_columns_);
-    if (channel >= tile.channels || own_rows.size() <= 0 || own_columns.size() <= 0) return;
+    if (channel >= tile.channels || own_rows.empty() || own_columns.empty()) return;
 
     const Shared<Real> sums = batch.sums.template as<Real>();
     POOLKIT_NO_UNROLL
