@@ -2,18 +2,17 @@
 #include "cpu/choose.h"
 
 #include "core/element.h"
+#include "cpu/avg_pool/channel_lanes/pool.h"
 #include "cpu/avg_pool/global.h"
-#include "cpu/avg_pool/pairwise.h"
-#include "cpu/avg_pool/plane_sums.h"
-#include "cpu/avg_pool/scan_order.h"
+#include "cpu/avg_pool/pairwise/plane_sums.h"
+#include "cpu/avg_pool/pairwise/pool.h"
+#include "cpu/avg_pool/row_lanes/pool.h"
 
 namespace poolkit::cpu::POOLKIT_TARGET {
 
 template <>
 KernelChoice<AvgPoolProblem> choose(const AvgPoolProblem& problem) {
   if (!widens_to_float32(problem.dtype) || problem.spans.cells().count() == 0) return {};
-  using RowLanes = ScanOrder</*kAlongRows=*/true>;
-  using ChannelLanes = ScanOrder</*kAlongRows=*/false>;
   return first_to_accept(
       problem,
       {

@@ -30,7 +30,9 @@ void divide_rows(D d, const Divisors divisors, const Rows rows) {
       const RowDivisor divisor = divisors.of_row(y);
       const auto quotient = [&](int64_t i) POOLKIT_INLINE_LAMBDA {
         prefetch(from + i, kLookAhead);
-        return divisor.divide(d, hn::LoadU(d, from + i), hn::LoadU(d, divisors.columns + i));
+        prefetch(to + i, kLookAhead);
+        return divisor.divide(d, hn::Add(hn::Zero(d), hn::LoadU(d, from + i)),
+                              hn::LoadU(d, divisors.columns + i));
       };
       const auto tail = quotient(last);
       for (int64_t i = 0; i < last; i += kWidth) hn::StoreU(quotient(i), d, to + i);

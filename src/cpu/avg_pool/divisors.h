@@ -47,7 +47,7 @@ class DivisorTables {
   /// Each column's factor stands `copies` times.
   Divisors of(int slot, const Tile& windows, int64_t copies) const;
 
-  /// Divides a tile of windows into scratch, which may be where it is.
+  /// Divides a tile of windows into float32 rows, which may be where it is. It takes -0 as 0.
   void divide(int slot, const Tile& windows, Lanes lanes, const float* from,
               const Strides& from_strides, float* to, const Strides& to_strides) const;
 

@@ -27,20 +27,23 @@ Windows sizes_of(const Spans& spans) {
 }
 
 int64_t cells_under(const Spans& spans, const TileShape& shape) {
-  const int64_t rows = std::min(spans.h.reach(shape.rows), spans.h.cells());
+  const int64_t rows = real_reach(spans.h, shape.rows);
   return saturating_mul(shape.channels * spans.d.longest(),
                         saturating_mul(rows, spans.w.reach(shape.columns)));
 }
 
-TileShape choose_span_tiles(const Spans& spans, int64_t usual_channels, int slots) {
+TileShape choose_span_tiles(const Spans& spans, int64_t usual_channels, int slots,
+                            int64_t least_rows) {
   const Point results = spans.results();
   const auto floats = [&](const TileShape& shape) {
     return std::max(cells_under(spans, shape), shape.size());
   };
   TileShape shape{usual_channels, results_to_dilute(spans.h),
                   ceil_div(results.w, ceil_div(results.w, kWidestTile))};
-  // Kernels take rows that overlap four at a time.
   if (shape.rows > 1) shape.rows = std::min(std::max<int64_t>(shape.rows, 8), results.h);
+  const int64_t planes = spans.batch * results.d * ceil_div(spans.channels, usual_channels);
+  const int64_t share = saturating_mul(planes, results.h) / slots;
+  shape.rows = std::max(shape.rows, even_piece(results.h, std::min(least_rows, share)));
   while (floats(shape) > kMostTileFloats && shape.columns >= 2 * results_to_dilute(spans.w)) {
     shape.columns = ceil_div(shape.columns, 2);
   }

@@ -16,12 +16,18 @@ namespace poolkit::cpu::POOLKIT_TARGET {
 /// at.
 Windows sizes_of(const Spans& spans);
 
+/// No less than the real cells under so many results.
+inline int64_t real_reach(const SpanAxis& axis, int64_t results) {
+  return std::min(axis.reach(results), axis.cells());
+}
+
 /// The floats of the cells under a tile, padding included.
 int64_t cells_under(const Spans& spans, const TileShape& shape);
 
 /// Tiles whose cells suit the cache, unless spans are too long for it. Fewer than two vectors of
-/// channels stay together.
-TileShape choose_span_tiles(const Spans& spans, int64_t usual_channels, int slots);
+/// channels stay together, and so do about `least_rows` where the threads have enough tiles.
+TileShape choose_span_tiles(const Spans& spans, int64_t usual_channels, int slots,
+                            int64_t least_rows = 1);
 
 /// Cuts channels into nearly equal blocks of whole vectors, of about `most` or fewer.
 inline int64_t even_channels(int64_t channels, int64_t most) {

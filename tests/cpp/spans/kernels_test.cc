@@ -26,7 +26,7 @@ class SpanKernels : public testing::Test {
   // Mostly in the chosen layout.
   TensorDesc desc(const Dims& shape, std::optional<DType> dtype = {}) {
     return describe(dtype.value_or(dtype_), shape,
-                    random_.chance(0.85) ? layout_ : random_.layout());
+                    random_.chance(1 - strays_) ? layout_ : random_.layout());
   }
   TestTensor tensor(const Dims& shape) {
     return random_.tensor(desc(shape),
@@ -51,6 +51,12 @@ class SpanKernels : public testing::Test {
                  << "kernel " << options.kernel_size << ", stride " << options.stride << ", pads "
                  << options.pad_before << options.pad_after << ", dilation " << options.dilation);
     check_average<AvgPoolPlan, AvgPoolBackwardPlan>(shape, options);
+  }
+
+  void check_dense(const Dims& shape, Layout layout, const AvgPoolOptions& options) {
+    layout_ = layout;
+    strays_ = 0;
+    check_windows(shape, options);
   }
 
   void check_bins(const Dims& shape, AdaptivePoolOptions options) {
@@ -86,6 +92,7 @@ class SpanKernels : public testing::Test {
   Random random_{1};
   DType dtype_ = DType::kFloat32;
   Layout layout_ = Layout::kPlanar;
+  double strays_ = 0.15;  // The chance of a tensor in another layout.
   std::map<std::string, int> served_;
 };
 
@@ -112,6 +119,59 @@ TEST_F(SpanKernels, SquareWindowsOnRowsOfEveryWidth) {
     }
   }
   EXPECT_GT(served_["row_lanes"], 200);
+}
+
+// Dense float32 is read in place, and short rows run on into the next plane's results.
+TEST_F(SpanKernels, SmallWindowsOnManyDensePlanes) {
+  for (int i = 0; i < 400 && !HasFailure(); ++i) {
+    SCOPED_TRACE(i);
+    const int64_t size = random_.pick({2, 3, 3, 3, 5}), stride = random_.integer(1, 2);
+    const int64_t before = random_.integer(0, size / 2), after = random_.integer(0, size - 1);
+    const int64_t least = std::max<int64_t>(size - before - after, 1);
+    const int64_t width = random_.integer(least, random_.pick({9, 20, 40, 150}));
+    const int64_t planes = random_.integer(1, 600 / width), depth = random_.pick({1, 1, 1, 2});
+    const Dims shape{1, planes, depth * random_.integer(1, 2), random_.integer(least, 7), width};
+    check_dense(shape, Layout::kPlanar,
+                {.kernel_size = {depth, size, size},
+                 .stride = {depth, stride, stride},
+                 .pad_before = {0, before, before},
+                 .pad_after = {0, after, after},
+                 .ceil_mode = random_.chance(0.3),
+                 .count_include_pad = random_.chance(0.3)});
+  }
+  EXPECT_GT(served_["row_lanes"], 500);
+}
+
+// Strips between the ends of a row go together, as do the patches of a tall window.
+TEST_F(SpanKernels, WindowsOfEveryHeightOnLongRows) {
+  for (int64_t height = 1; height <= 16 && !HasFailure(); ++height) {
+    for (const Layout layout : {Layout::kPlanar, Layout::kChannelsLast}) {
+      const int64_t taps = random_.chance(0.5) ? height : random_.integer(2, 16);
+      check_dense({1, 3, height == 1 ? 1 : height + 2, random_.integer(200, 330)}, layout,
+                  {.kernel_size = {height, taps},
+                   .stride = {height <= 3 ? random_.integer(1, std::min<int64_t>(taps, 2)) : 1},
+                   .pad_before = {height / 2, taps / 2},
+                   .count_include_pad = false});
+    }
+  }
+  EXPECT_GT(served_["row_lanes"], 55);
+}
+
+// Two rows of results share their loads, in blocks of two, four and eight vectors.
+TEST_F(SpanKernels, OverlappingWindowsOnWidePixels) {
+  for (int i = 0; i < 60 && !HasFailure(); ++i) {
+    SCOPED_TRACE(i);
+    dtype_ = random_.tuned_dtype();
+    const int64_t size = random_.pick({3, 3, 2, 5});
+    check_dense({1, random_.integer(32, 230), random_.integer(5, 8), random_.integer(5, 8)},
+                Layout::kChannelsLast,
+                {.kernel_size = {size, size},
+                 .stride = {random_.integer(1, 2)},
+                 .pad_before = {random_.integer(0, size / 2)},
+                 .ceil_mode = random_.chance(0.3),
+                 .count_include_pad = random_.chance(0.5)});
+  }
+  EXPECT_GT(served_["channel_lanes"], 100);
 }
 
 // Narrow pixels are read past their ends, which is safe only where every axis runs forwards.

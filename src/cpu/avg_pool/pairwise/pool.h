@@ -5,6 +5,7 @@
 #include <cstdint>
 
 #include "cpu/avg_pool/addends.h"
+#include "cpu/avg_pool/pairwise/sliding.h"
 #include "poolkit/plan.h"
 
 namespace poolkit::cpu::POOLKIT_TARGET {
@@ -25,7 +26,9 @@ class Pairwise {
   static Runs runs_of(const Work& work, Range columns, const Strides& from, int64_t to_plane);
   Cells sum_depth(const Work& work, const Tile& cells, int64_t slices) const;
   void sum_height(const Work& work, const Tile& cells, int64_t slices) const;
+  void slide_transposed(const Work& work, const SlidingSpans& spans, int64_t lines) const;
   void sum_width(const Work& work) const;
+  void store(const Work& work, void* tensor) const;
 
   AvgPoolProblem problem_;
   Windows sizes_;
@@ -36,7 +39,7 @@ class Pairwise {
   int64_t rows_per_copy_;
   Addends addends_;
   SpanTables rows_, columns_;
-  PerSlot<float> slice_, lines_, sums_, scratch_;
+  PerSlot<float> slice_, lines_, sums_, scratch_, sliding_;
 };
 
 }  // namespace poolkit::cpu::POOLKIT_TARGET

@@ -1,4 +1,4 @@
-#include "cpu/avg_pool/plane_sums.h"
+#include "cpu/avg_pool/pairwise/plane_sums.h"
 
 #include <algorithm>
 #include <array>
@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "cpu/avg_pool/divisors.h"
-#include "cpu/avg_pool/pairwise_sums.h"
+#include "cpu/avg_pool/pairwise/sums.h"
 #include "cpu/simd/hints.h"
 #include "cpu/simd/storage.h"
 
@@ -17,6 +17,9 @@ namespace {
 constexpr int64_t kLeafRows = 8;
 constexpr int64_t kLeafVectors = 8;
 constexpr int64_t kMostColumns = 2048;
+// A plane with fewer rows, and no more vectors in each, is summed in registers.
+constexpr int64_t kTallRows = 64;
+constexpr int64_t kSmallVectors = 32 / kLanes;
 
 // Empirical: half a page.
 constexpr int64_t kLookAhead = 2048;
@@ -27,6 +30,28 @@ enum Line { kSums, kFirstLevel };
 // With a vector's room at either end: the last part of a long row may be shorter than one.
 int64_t line_pitch(int64_t width) {
   return round_up(std::min(width, kMostColumns), kLanes) + 2 * kLanes;
+}
+
+// A run of rows for each bit of the height, the shortest at the bottom.
+template <class T>
+HWY_NOINLINE FloatVec sum_short_columns(const T* first, int64_t height, int64_t pitch) {
+  const Floats d;
+  const T* end = bytes_after(first, height * pitch);
+  FloatVec sum = hn::Zero(d);
+  const auto add_run = [&]<int64_t kRows>() POOLKIT_INLINE_LAMBDA {
+    if ((height & kRows) == 0) return;
+    const T* row = end = bytes_after(end, -kRows * pitch);
+    sum = hn::Add(tree<kRows>([&]() POOLKIT_INLINE_LAMBDA {
+                    prefetch(row, 2 * kLookAhead);
+                    return load_wide(d, std::exchange(row, bytes_after(row, pitch)));
+                  }),
+                  sum);
+  };
+  [&]<size_t... kBits>(std::index_sequence<kBits...>) POOLKIT_INLINE_LAMBDA {
+    (add_run.template operator()<1 << kBits>(), ...);
+  }
+  (std::make_index_sequence<std::countr_zero(uint64_t{kTallRows})>());
+  return sum;
 }
 
 template <class T>
@@ -42,7 +67,12 @@ class Plane {
   // Each lane gets the sum of `span` neighbouring columns, from `left` on.
   FloatVec lane_sums(const T* first, int64_t left, int64_t span) const {
     if (left >= width_) return hn::Zero(Floats());
-    if (height_ == 1 && span == kLeafVectors) return row_sums<kLeafVectors>(first, left);
+    if (height_ == 1 && span == kLeafVectors) {
+      return sum_vectors<kLeafVectors>(left, [&](int64_t x) POOLKIT_INLINE_LAMBDA {
+        prefetch(first + x, kLookAhead);
+        return load_wide(Floats(), first + x);
+      });
+    }
     if (span > (height_ == 1 ? kLeafVectors : kMostColumns / kLanes)) {
       const FloatVec lower = lane_sums(first, left, span / 2);
       return pair_up(lower, lane_sums(first, left + span / 2 * kLanes, span / 2));
@@ -52,24 +82,31 @@ class Plane {
     return partial_sums(line(kSums), count, span);
   }
 
+  // The same for all the columns of a plane that is_small().
+  HWY_INLINE FloatVec small_sums(const T* first) const {
+    return sum_vectors<kSmallVectors>(0, [&](int64_t x) POOLKIT_INLINE_LAMBDA {
+      return sum_short_columns(first + x, height_, row_stride_ * int64_t{sizeof(T)});
+    });
+  }
+  bool is_small() const { return height_ < kTallRows && width_ <= kSmallVectors * kLanes; }
+
  private:
   HWY_INLINE float* line(int64_t i) const { return lines_ + i * pitch_; }
 
-  // lane_sums() of a lone row, which needs no scratch.
-  template <int64_t kSpan>
-  HWY_INLINE FloatVec row_sums(const T* row, int64_t left) const {
+  // lane_sums() without scratch, from columns(x): the sums of a vector of columns.
+  template <int64_t kSpan, class Columns>
+  HWY_INLINE FloatVec sum_vectors(int64_t left, const Columns& columns) const {
     const Floats d;
     if (left >= width_) return hn::Zero(d);
     if constexpr (kSpan > 1) {
-      const FloatVec lower = row_sums<kSpan / 2>(row, left);
-      return pair_up(lower, row_sums<kSpan / 2>(row, left + kSpan / 2 * kLanes));
+      const FloatVec lower = sum_vectors<kSpan / 2>(left, columns);
+      return pair_up(lower, sum_vectors<kSpan / 2>(left + kSpan / 2 * kLanes, columns));
     }
-    prefetch(row + left, kLookAhead);
     const int64_t count = width_ - left;
-    if (count >= kLanes) return load_wide(d, row + left);
+    if (count >= kLanes) return columns(left);
     const IntVec lanes =
         hn::And(hn::Iota(Ints(), static_cast<int32_t>(-count)), hn::Set(Ints(), kLanes - 1));
-    const FloatVec last = load_wide(d, row + width_ - kLanes);
+    const FloatVec last = columns(width_ - kLanes);
     return hn::IfThenElseZero(hn::FirstN(d, count),
                               hn::TableLookupLanes(last, hn::IndicesFromVec(d, lanes)));
   }
@@ -125,6 +162,7 @@ void pool_planes(const AvgPoolProblem& problem, const T* from, T* to, Range plan
   const Plane<T> plane(extent.h, extent.w, problem.from.h, scratch);
   const auto span =
       static_cast<int64_t>(std::bit_ceil(static_cast<uint64_t>(ceil_div(extent.w, kLanes))));
+  const bool is_small = plane.is_small();
   const RowDivisor divisor{problem.divisor == Divisor::kEachAxis,
                            problem.factor<float>(&Spans::d, 0),
                            problem.factor<float>(&Spans::h, 0)};
@@ -135,7 +173,8 @@ void pool_planes(const AvgPoolProblem& problem, const T* from, T* to, Range plan
     std::array<FloatVec, kLanes> sums{};
     std::array<T*, kLanes> results;
     for (int64_t i = 0; i < std::min(left, kLanes); ++i) {
-      sums[i] = plane.lane_sums(from + problem.from.plane(image, channel), 0, span);
+      const T* const first = from + problem.from.plane(image, channel);
+      sums[i] = is_small ? plane.small_sums(first) : plane.lane_sums(first, 0, span);
       results[i] = to + problem.to.plane(image, channel);
       if (++channel < problem.spans.channels) continue;
       channel = 0;

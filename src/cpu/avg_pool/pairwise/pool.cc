@@ -1,8 +1,9 @@
-#include "cpu/avg_pool/pairwise.h"
+#include "cpu/avg_pool/pairwise/pool.h"
 
 #include <algorithm>
 
-#include "cpu/avg_pool/pairwise_sums.h"
+#include "cpu/avg_pool/pairwise/sliding.h"
+#include "cpu/avg_pool/pairwise/sums.h"
 
 namespace poolkit::cpu::POOLKIT_TARGET {
 namespace {
@@ -10,12 +11,10 @@ namespace {
 // Empirical: the floats of each of a tile's buffers, and those that a tile of small planes reads.
 constexpr int64_t kBufferFloats = 32 << 10;
 constexpr int64_t kSmallTileFloats = 8 << 10;
-// Empirical: with fewer terms, a pass for each doubling takes longer than reading them all.
-constexpr int64_t kFewestToSlide = 16;
-
-int64_t real_reach(const SpanAxis& axis, int64_t results) {
-  return std::min(axis.reach(results), axis.cells());
-}
+// Empirical: the floats of cells that slide together in the level-1 cache, and the most cells that
+// get scratch for it.
+constexpr int64_t kSlidingFloats = 6 << 10;
+constexpr int64_t kMostSlidingCells = 2 << 10;
 
 int64_t most_terms(const SpanAxis& axis) { return std::min(axis.longest(), axis.cells()); }
 
@@ -87,6 +86,10 @@ Pairwise::Pairwise(const AvgPoolProblem& problem, int slots, Arena& arena)
   sums_ = arena.take_per_slot<float>(slots_, shape_.size());
   scratch_ = arena.take_per_slot<float>(
       slots_, pairwise_scratch(std::max({most_terms(d), most_terms(h), most_terms(w)})));
+  const int64_t cells =
+      std::max(real_reach(h, shape_.rows), real_reach(w, shape_.columns) + shape_.columns);
+  sliding_ = arena.take_per_slot<float>(
+      slots_, std::max(std::min(cells, kMostSlidingCells) * kLanes, kSlidingFloats));
 }
 
 TileShape Pairwise::choose_shape(int slots) const {
@@ -151,13 +154,8 @@ void Pairwise::run(const AvgPoolProblem::Data& data, const RunContext& context) 
                       intersection({left, left + stretch_.columns}, work.columns)},
                      slices.count);
         }
-        float* const sums = sums_[slot];
         sum_width(work);
-        std::for_each_n(sums, tile.size(), [](float& sum) { sum = 0 + sum; });  // Never -0.
-        if (!problem_.is_gradient)
-          addends_.divisors().divide(slot, tile, lanes_, sums, tile.dense_strides(lanes_), sums,
-                                     tile.dense_strides(lanes_));
-        store_tile(sums, tile, {problem_.dtype, problem_.to, lanes_}, data.to);
+        store(work, data.to);
       });
 }
 
@@ -166,7 +164,7 @@ int64_t Pairwise::look_ahead(const Work& work, const Cells& from, int64_t pitch,
                              int64_t terms) const {
   constexpr int64_t kPage = 4096;
   const int64_t bytes = pitch * int64_t{sizeof(float)};
-  if (from.base != work.tensor || !exceeds_cache(sizes_, problem_.dtype)) return 0;
+  if (from.base != work.tensor) return 0;
   return bytes > kPage ? kPage / 8 : std::max(std::min<int64_t>(terms, 16) * bytes, kPage);
 }
 
@@ -213,6 +211,23 @@ void Pairwise::sum_height(const Work& work, const Tile& cells, int64_t slices) c
   const Runs runs =
       runs_of(work, cells.columns, from.strides, work.tile.rows.size() * work.line_floats());
   float* line = lines_[work.slot] + (cells.columns.begin - work.columns.begin) * work.pixel;
+  const SlidingSpans spans{work.row_spans, work.tile.rows.size(), cells.rows,
+                           problem_.spans.h.step()};
+  if (slices > 0 && cells.rows.size() <= kMostSlidingCells && spans.repay_sharing()) {
+    const int64_t most = std::max(kSlidingFloats / cells.rows.size() / kLanes, int64_t{1}) * kLanes;
+    const float* const first = from.base + from.offset(0, cells.rows.begin, cells.columns.begin);
+    for (int64_t i = 0; i < runs.repeats.count; ++i) {
+      for (int64_t next = 0; next < runs.length; next += most) {
+        // A short remainder overlaps the stretch before it.
+        const int64_t done = std::min(next, std::max<int64_t>(runs.length - kLanes, 0));
+        slide_sums(spans, std::min(most, runs.length - done),
+                   first + i * runs.repeats.from_pitch + done, from.strides.h,
+                   line + i * runs.repeats.to_pitch + done, work.line_floats(),
+                   sliding_[work.slot]);
+      }
+    }
+    return;
+  }
   for (int64_t y = 0; y < work.tile.rows.size(); ++y, line += work.line_floats()) {
     const Span rows = slices > 0 ? work.row_spans[y] : Span{};
     const int64_t first = rows.count > 0 ? from.offset(0, rows.first, cells.columns.begin) : 0;
@@ -222,38 +237,65 @@ void Pairwise::sum_height(const Work& work, const Tile& cells, int64_t slices) c
   }
 }
 
-// Results whose spans slide by one cell are summed together. A long run of them goes last, since
-// it uses up the lines.
+// A vector of lines is transposed, so that results at the ends of a row take whole vectors too.
+void Pairwise::slide_transposed(const Work& work, const SlidingSpans& spans, int64_t lines) const {
+  const int64_t cells = work.columns.size(), width = spans.count;
+  float* const terms = sliding_[work.slot];
+  float* const sums = terms + cells * kLanes;
+  for (int64_t next = 0; next < lines; next += kLanes) {
+    const int64_t line = std::min(next, lines - kLanes);
+    load_matrix(lines_[work.slot], {DType::kFloat32, line * cells, cells, kLanes, 1, cells}, terms,
+                kLanes);
+    slide_sums(spans, kLanes, terms, kLanes, sums, kLanes, terms);
+    store_matrix(sums, kLanes, sums_[work.slot],
+                 {DType::kFloat32, line * width, width, kLanes, 1, width});
+  }
+}
+
 void Pairwise::sum_width(const Work& work) const {
-  const int64_t pitch = problem_.spans.w.step() * work.pixel;
+  const int64_t pixel = work.pixel, pitch = problem_.spans.w.step() * pixel;
   const int64_t width = work.tile.columns.size();
   const Span* const spans = work.column_spans;
-  const Repeats lines{work.planes * work.tile.rows.size(), work.line_floats(), width * work.pixel};
-  const auto terms_of = [&](int64_t x) {
-    return lines_[work.slot] +
-           (spans[x].count > 0 ? (spans[x].first - work.columns.begin) * work.pixel : 0);
-  };
-  Range sliding;
+  const Repeats lines{work.planes * work.tile.rows.size(), work.line_floats(), width * pixel};
+  const SlidingSpans sliding{spans, width, work.columns, problem_.spans.w.step()};
+  if (sliding.repay_sharing()) {
+    if (pixel == 1 && lines.count >= kLanes && work.columns.size() + width <= kMostSlidingCells)
+      return slide_transposed(work, sliding, lines.count);
+    for (int64_t i = 0; i < lines.count; ++i) {
+      float* const line = lines_[work.slot] + i * lines.from_pitch;
+      slide_sums(sliding, pixel, line, pixel, sums_[work.slot] + i * lines.to_pitch, pixel, line);
+    }
+    return;
+  }
+  // Results whose spans move by one cell are summed together.
   for (int64_t x = 0, count = 1; x < width; x += count) {
-    for (count = 1;
-         x + count < width && spans[x + count] == Span{spans[x].first + count, spans[x].count};)
-      ++count;
-    float* const sums = sums_[work.slot] + x * work.pixel;
-    if (sliding.empty() && spans[x].count >= kFewestToSlide &&
-        count * work.pixel >= kFewestToSlide * kLanes / 2 && 8 * count >= spans[x].count) {
-      sliding = {x, x + count};
-    } else if (count == 1 && pitch == 1) {
-      sum_runs(terms_of(x), spans[x].count, lines, sums);
+    const auto [first, terms] = spans[x];
+    for (count = 1; x + count < width && spans[x + count] == Span{first + count, terms};) ++count;
+    const float* const from =
+        lines_[work.slot] + (terms > 0 ? (first - work.columns.begin) * pixel : 0);
+    float* const sums = sums_[work.slot] + x * pixel;
+    if (count == 1 && pitch == 1) {
+      sum_runs(from, terms, lines, sums);
     } else {
-      sum_lines({terms_of(x), pitch, count * work.pixel}, spans[x].count, lines, sums,
-                scratch_[work.slot]);
+      sum_lines({from, pitch, count * pixel}, terms, lines, sums, scratch_[work.slot]);
     }
   }
-  for (int64_t i = 0; i < lines.count && !sliding.empty(); ++i) {
-    slide_sums(terms_of(sliding.begin) + i * lines.from_pitch, pitch, sliding.size() * work.pixel,
-               spans[sliding.begin].count,
-               sums_[work.slot] + sliding.begin * work.pixel + i * lines.to_pitch);
+}
+
+void Pairwise::store(const Work& work, void* tensor) const {
+  const Tile& tile = work.tile;
+  float* const sums = sums_[work.slot];
+  const Strides dense = tile.dense_strides(lanes_);
+  const Strides& to = problem_.to;
+  if (problem_.is_gradient) {
+    std::for_each_n(sums, tile.size(), [](float& sum) { sum = 0 + sum; });  // Never -0.
+  } else if (problem_.dtype == DType::kFloat32 && is_contiguous(lanes_, to) && to.w == work.pixel) {
+    return addends_.divisors().divide(work.slot, tile, lanes_, sums, dense,
+                                      static_cast<float*>(tensor) + tile.offset_in(to), to);
+  } else {
+    addends_.divisors().divide(work.slot, tile, lanes_, sums, dense, sums, dense);
   }
+  store_tile(sums, tile, {problem_.dtype, to, lanes_}, tensor);
 }
 
 }  // namespace poolkit::cpu::POOLKIT_TARGET

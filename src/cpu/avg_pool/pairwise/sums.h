@@ -51,9 +51,6 @@ struct Repeats {
 /// Sums so many of the lines, element by element. Nothing beyond them or the sums is touched.
 void sum_lines(const Summands& whole, int64_t terms, Repeats repeats, float* sums, float* scratch);
 
-/// The same where the lines overlap, in about log2(terms) passes. It uses them up.
-void slide_sums(float* first, int64_t pitch, int64_t length, int64_t terms, float* sums);
-
 /// Sums of neighbouring floats. A vector may be read at any of them.
 void sum_runs(const float* first, int64_t terms, Repeats repeats, float* sums);
 

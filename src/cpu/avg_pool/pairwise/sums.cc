@@ -1,4 +1,4 @@
-#include "cpu/avg_pool/pairwise_sums.h"
+#include "cpu/avg_pool/pairwise/sums.h"
 
 #include <algorithm>
 #include <array>
@@ -10,9 +10,9 @@
 POOLKIT_SIMD_BEGIN
 namespace {
 
-// A sum of so few terms stays in registers, and lines so long in the level-1 cache.
+// Empirical: a sum of so few terms stays in registers, and runs so long suit the prefetcher.
 constexpr int64_t kLeafTerms = 16;
-constexpr int64_t kStretch = 1024;
+constexpr int64_t kStretch = 4096;
 
 // Floats in rows.
 struct Sums {
@@ -29,19 +29,20 @@ struct Lines : Summands {
 
 // The last vector overlaps the one before it, so it is summed before that is written.
 template <class D, int64_t kTerms>
-void sum_leaf(const Lines lines) {
+void sum_leaf(const Lines& lines) {
   const D d;
-  const int64_t last = lines.length - hn::MaxLanes(d);
+  const int64_t last = lines.length - hn::MaxLanes(d), look_ahead = lines.look_ahead;
+  const int64_t pitch = lines.pitch * int64_t{sizeof(float)};
   for (int64_t repeat = 0; repeat < lines.count; ++repeat) {
+    const float* const first = lines.first + repeat * lines.repeat_pitch;
+    const float* const earlier = lines.earlier.first + repeat * lines.earlier.pitch;
     const auto sum_at = [&](int64_t i) POOLKIT_INLINE_LAMBDA {
-      const float* next = lines.first + repeat * lines.repeat_pitch + i;
-      for (int64_t k = 0; lines.look_ahead != 0 && k < kTerms; ++k)
-        prefetch(next + k * lines.pitch, lines.look_ahead);
+      const float* next = first + i;
       const auto sum = tree<kTerms>([&]() POOLKIT_INLINE_LAMBDA {
-        return hn::LoadU(d, std::exchange(next, in_register(next + lines.pitch)));
+        prefetch(next, look_ahead);
+        return hn::LoadU(d, std::exchange(next, bytes_after(next, pitch)));
       });
-      if (lines.earlier.first == nullptr) return sum;
-      return hn::Add(hn::LoadU(d, lines.earlier.first + repeat * lines.earlier.pitch + i), sum);
+      return earlier == nullptr ? sum : hn::Add(hn::LoadU(d, earlier + i), sum);
     };
     float* const sums = lines.sums.first + repeat * lines.sums.pitch;
     const auto tail = sum_at(last);
@@ -69,15 +70,6 @@ void sum_tree(const Lines& lines, int64_t terms, float* scratch) {
   if (adds)
     kLeaves[0](
         {{part.sums.first, 0, lines.length}, lines.count, lines.length, lines.sums, lines.earlier});
-}
-
-// sums[i] = first[i] + second[i]. The sums may be either of those, if the other lies after them.
-void add_lines(const float* first, const float* second, int64_t length, float* sums) {
-  const Floats d;
-  int64_t i = 0;
-  for (; i + kLanes <= length; i += kLanes)
-    hn::StoreU(hn::Add(hn::LoadU(d, first + i), hn::LoadU(d, second + i)), d, sums + i);
-  for (; i < length; ++i) sums[i] = first[i] + second[i];
 }
 
 // partial_sums() for a width of up to 4.
@@ -124,19 +116,6 @@ void sum_lines(const Summands& whole, int64_t terms, Repeats repeats, float* sum
                                               : sum_tree<OneLane>;
       sum(lines, terms, scratch);
     }
-  }
-}
-
-// The lines become sums of 1, 2, 4... terms in turn. A window takes one of each size that its
-// length has a bit for, the smallest from its far end.
-void slide_sums(float* first, int64_t pitch, int64_t length, int64_t terms, float* sums) {
-  for (int64_t size = 1, left = terms; left > 0; size *= 2) {
-    if ((left & size) != 0) {
-      const float* const last = first + (left - size) * pitch;
-      left == terms ? void(std::copy_n(last, length, sums)) : add_lines(last, sums, length, sums);
-      left -= size;
-    }
-    if (left > 0) add_lines(first, first + size * pitch, length + (left - 2 * size) * pitch, first);
   }
 }
 

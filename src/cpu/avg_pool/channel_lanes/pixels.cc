@@ -1,9 +1,8 @@
-// Sums with one channel to a lane, so that every term of a result is a few contiguous vectors.
 #include <algorithm>
 #include <array>
 #include <cstring>
 
-#include "cpu/avg_pool/scan_order.h"
+#include "cpu/avg_pool/channel_lanes/job.h"
 #include "cpu/simd/hints.h"
 #include "cpu/simd/storage.h"
 #include "cpu/simd/transpose.h"
@@ -22,7 +21,7 @@ struct ResultRow {
 
 // kPixels results from column x on, which have as many terms, and kVectors of each from channel c.
 template <int kPixels, int kVectors, bool kFetchesAll = false, class D, class T>
-HWY_INLINE void sum_together(D d, const ScanJob& job, const ResultRow<T>& row, int64_t x,
+HWY_INLINE void sum_together(D d, const PixelJob& job, const ResultRow<T>& row, int64_t x,
                              int64_t c) {
   constexpr int64_t kWidth = hn::MaxLanes(D());
   constexpr int64_t kSize = sizeof(T);
@@ -66,18 +65,18 @@ HWY_INLINE void sum_together(D d, const ScanJob& job, const ResultRow<T>& row, i
 }
 
 template <class T>
-HWY_INLINE ResultRow<T> row_of(const ScanJob& job, const T* from, T* to, int64_t y) {
+HWY_INLINE ResultRow<T> row_of(const PixelJob& job, const T* from, T* to, int64_t y) {
   return {job.rows[y], job.divisors.of_row(y), from, to + y * job.to_strides.h};
 }
 
 // Neighbouring cells of a gradient often lie in the same windows.
-HWY_INLINE bool repeats(const ScanJob& job, const Span* spans, int64_t i) {
+HWY_INLINE bool repeats(const PixelJob& job, const Span* spans, int64_t i) {
   return job.divisors.rows == nullptr && i > 0 && spans[i] == spans[i - 1];
 }
 
 // Pixels of one vector, several at a time: alone, they would wait for their own sums and loops.
 template <class D>
-HWY_NOINLINE void sum_narrow_pixels(D d, const ScanJob job) {
+HWY_NOINLINE void sum_narrow_pixels(D d, const PixelJob job) {
   const int64_t width = job.tile.columns.size();
   for (int64_t y = 0; y < job.tile.rows.size(); ++y) {
     const auto row = row_of(job, job.from.base, job.to, y);
@@ -96,11 +95,16 @@ HWY_NOINLINE void sum_narrow_pixels(D d, const ScanJob job) {
 
 // The last vector of a pixel overlaps the one before it.
 template <bool kFetchesAll, class T>
-HWY_NOINLINE void sum_wide_pixels(const ScanJob job, const T* from, T* first) {
+HWY_NOINLINE void sum_wide_pixels(const PixelJob job, const T* from, T* first) {
   const Floats d;
   const int64_t channels = job.tile.channels.size();
   const int64_t last = channels - kLanes;
+  const RowPairs pairs(job);
   for (int64_t y = 0; y < job.tile.rows.size(); ++y) {
+    if (pairs.starts_at(y)) {
+      pairs.sum(y++, from, first);
+      continue;
+    }
     const auto row = row_of(job, from, first, y);
     const bool repeats_row = repeats(job, job.rows, y);
     for (int64_t x = 0; x < job.tile.columns.size(); ++x) {
@@ -133,7 +137,7 @@ HWY_NOINLINE void sum_wide_pixels(const ScanJob job, const T* from, T* first) {
 
 }  // namespace
 
-void sum_channel_lanes(const ScanJob& job) {
+void sum_pixels(const PixelJob& job) {
   const int64_t channels = job.tile.channels.size();
   if (channels <= 4) return sum_narrow_pixels(Quad(), job);
   if (channels <= std::min<int64_t>(8, kLanes))
@@ -142,7 +146,7 @@ void sum_channel_lanes(const ScanJob& job) {
   sum_wide_pixels<false>(job, job.from.base, job.to);
 }
 
-void sum_channel_lanes(const ScanJob& job, DType dtype, const AvgPoolProblem::Data& tensors) {
+void sum_pixels(const PixelJob& job, DType dtype, const AvgPoolProblem::Data& tensors) {
   with_float32_storage(dtype, [&]<class T>(T) {
     const auto sum = job.fetches_every_term ? sum_wide_pixels<true, T> : sum_wide_pixels<false, T>;
     sum(job, static_cast<const T*>(tensors.from),
