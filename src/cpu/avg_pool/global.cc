@@ -25,9 +25,9 @@ template <class T>
 HWY_INLINE FloatVec sum_planes(const T* first, int64_t pitch, int64_t cells) {
   FloatVec sum = hn::Zero(Floats());
   const auto four_at = [&](int64_t cell) POOLKIT_INLINE_LAMBDA {
-    return load_columns(Floats(), [&](int64_t lane) HWY_ATTR {
-      return load_wide(Quad(), first + lane * pitch + cell);
-    });
+    const RowAddresses planes(Floats(), first + cell, pitch);
+    return load_columns(Floats(),
+                        [&](int64_t lane) HWY_ATTR { return load_wide(Quad(), planes[lane]); });
   };
   for (int64_t cell = 0; cell + 4 <= cells; cell += 4) {
     // The planes after these, at the pace at which these are read.

@@ -74,10 +74,12 @@ void copy_rows(D d, Rows<const From> from, Rows<To> to, int64_t rows, int64_t co
 // Moves Lanes(d) rows of kColumns elements.
 template <int kColumns, class D, class From, class To>
 HWY_INLINE void transpose_tile(D d, Rows<const From> from, Rows<To> to) {
+  const RowAddresses rows(d, from.first, from.pitch);
   for (int column = 0; column < kColumns; column += 4) {
     const auto vectors =
-        load_columns(d, [&](int64_t row) HWY_ATTR { return read(Quad(), from.at(row, column)); });
-    for (int i = 0; i < 4; ++i) write(d, vectors[i], to.at(column + i, 0));
+        load_columns(d, [&](int64_t row) HWY_ATTR { return read(Quad(), rows[row] + column); });
+    To* const first = pinned_for<D>(to.at(column, 0));
+    for (int i = 0; i < 4; ++i) write(d, vectors[i], first + i * to.pitch);
   }
 }
 
@@ -86,13 +88,14 @@ template <int kColumns, class D, class From, class To>
 requires(kColumns == 8 && std::is_same_v<From, BFloat16>) HWY_INLINE
     void transpose_tile(D d, Rows<const From> from, Rows<To> to) {
   const hn::RebindToSigned<D> di;
+  const RowAddresses rows(d, from.first, from.pitch);
   const auto pairs = load_columns(d, [&](int64_t row) HWY_ATTR {
-    return hn::BitCast(Quad(), hn::LoadU(hn::FixedTag<uint16_t, 8>(), &from.at(row, 0)->bits));
+    return hn::BitCast(Quad(), hn::LoadU(hn::FixedTag<uint16_t, 8>(), &rows[row]->bits));
   });
-  for (int64_t i = 0; i < 4; ++i) {
+  for (int64_t i = 0; i < 4; ++i, to.first = pinned_for<D>(to.at(2, 0))) {
     const auto bits = hn::BitCast(di, pairs[i]);
-    write(d, hn::BitCast(d, hn::ShiftLeft<16>(bits)), to.at(2 * i, 0));
-    write(d, hn::BitCast(d, hn::And(bits, hn::Set(di, -0x10000))), to.at(2 * i + 1, 0));
+    write(d, hn::BitCast(d, hn::ShiftLeft<16>(bits)), to.at(0, 0));
+    write(d, hn::BitCast(d, hn::And(bits, hn::Set(di, -0x10000))), to.at(1, 0));
   }
 }
 

@@ -4,7 +4,7 @@
 #include <array>
 #include <cstdint>
 
-#include "cpu/simd/target.h"
+#include "cpu/simd/hints.h"
 
 POOLKIT_SIMD_BEGIN
 
@@ -23,6 +23,30 @@ HWY_INLINE hn::Vec<D> gather_quads(D d, int64_t first, const LoadQuad& load_quad
                        gather_quads(half, first, load_quad));
   }
 }
+
+/// GCC keeps an address for each row across the steps of a loop, and sixteen spill to the stack.
+template <class D, class T>
+HWY_INLINE T* pinned_for(T* address) {
+  return hn::MaxLanes(D()) > 8 ? in_register(address) : address;
+}
+
+/// The addresses of a vector's worth of rows, from one register for every four.
+template <class D, class T>
+class RowAddresses {
+ public:
+  HWY_INLINE RowAddresses(D /*d*/, const T* first, int64_t pitch) : pitch_(pitch) {
+    for (const T*& group : groups_) {
+      group = pinned_for<D>(first);
+      first = group + 4 * pitch;
+    }
+  }
+
+  HWY_INLINE const T* operator[](int64_t row) const { return groups_[row / 4] + row % 4 * pitch_; }
+
+ private:
+  std::array<const T*, hn::MaxLanes(D()) / 4> groups_;
+  int64_t pitch_;
+};
 
 /// The four columns of a Lanes(d) x 4 matrix, whose row i is load_quad(i).
 template <class D, class LoadQuad>

@@ -12,9 +12,6 @@ inline constexpr int64_t kPixelsAhead = 2048;
 
 struct PixelJob : ScanJob {
   const Span* columns;
-  /// For short windows that do not overlap. Of others only the last term is prefetched: the rest
-  /// were read before, or lie in runs that the hardware follows.
-  bool fetches_every_term = false;
 };
 
 /// With fewer than a vector of channels, both sides are scratch.
@@ -24,17 +21,18 @@ void sum_pixels(const PixelJob& job);
 /// job's addresses.
 void sum_pixels(const PixelJob& job, DType dtype, const AvgPoolProblem::Data& tensors);
 
-/// Sums two rows of results at a time, which share the loads of the terms under both.
-class RowPairs {
+/// Tighter loops for rows in which most windows are alike. Two rows whose windows overlap go
+/// together, and share their loads.
+class PixelRuns {
  public:
-  explicit RowPairs(const PixelJob& job);
+  explicit PixelRuns(const PixelJob& job);
 
-  /// Whether that can be done for rows y and y + 1, and is worth it.
-  bool starts_at(int64_t y) const;
+  /// How many rows from `y` on are better summed here: none, one or two.
+  int64_t rows_from(int64_t y) const;
 
   /// `from` is what the job's offsets count from, and `to` its first result.
   template <class T>
-  void sum(int64_t y, const T* from, T* to) const;
+  void sum(int64_t y, int64_t rows, const T* from, T* to) const;
 
  private:
   const PixelJob& job_;

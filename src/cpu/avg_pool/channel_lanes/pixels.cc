@@ -20,7 +20,7 @@ struct ResultRow {
 };
 
 // kPixels results from column x on, which have as many terms, and kVectors of each from channel c.
-template <int kPixels, int kVectors, bool kFetchesAll = false, class D, class T>
+template <int kPixels, int kVectors, class D, class T>
 HWY_INLINE void sum_together(D d, const PixelJob& job, const ResultRow<T>& row, int64_t x,
                              int64_t c) {
   constexpr int64_t kWidth = hn::MaxLanes(D());
@@ -40,7 +40,6 @@ HWY_INLINE void sum_together(D d, const PixelJob& job, const ResultRow<T>& row, 
       for (int64_t k = taps; k > 0; --k, at += job.column_pitch) {
         for (int v = 0; v < kPixels * kVectors; ++v) {
           const T* const term = firsts[v / kVectors] + at + v % kVectors * kWidth;
-          if (kFetchesAll && v * kWidth * kSize % kLineBytes == 0) prefetch(term, job.look_ahead);
           sums[v] = hn::Add(sums[v], load_wide(d, term));
         }
       }
@@ -94,15 +93,16 @@ HWY_NOINLINE void sum_narrow_pixels(D d, const PixelJob job) {
 }
 
 // The last vector of a pixel overlaps the one before it.
-template <bool kFetchesAll, class T>
+template <class T>
 HWY_NOINLINE void sum_wide_pixels(const PixelJob job, const T* from, T* first) {
   const Floats d;
   const int64_t channels = job.tile.channels.size();
   const int64_t last = channels - kLanes;
-  const RowPairs pairs(job);
+  const PixelRuns runs(job);
   for (int64_t y = 0; y < job.tile.rows.size(); ++y) {
-    if (pairs.starts_at(y)) {
-      pairs.sum(y++, from, first);
+    if (const int64_t rows = runs.rows_from(y); rows > 0) {
+      runs.sum(y, rows, from, first);
+      y += rows - 1;
       continue;
     }
     const auto row = row_of(job, from, first, y);
@@ -119,18 +119,14 @@ HWY_NOINLINE void sum_wide_pixels(const PixelJob job, const T* from, T* first) {
       }
       int64_t c = 0;
       // Empirical: large windows want longer runs of each pixel, where there are the registers.
-      if (kLanes == 16 && !kFetchesAll && job.slices * row.rows.count * job.columns[x].count > 32) {
+      if (kLanes == 16 && job.slices * row.rows.count * job.columns[x].count > 32) {
         for (; c + 16 * kLanes <= channels; c += 16 * kLanes)
           sum_together<1, 16>(d, job, row, x, c);
       }
-      for (; c + 8 * kLanes <= channels; c += 8 * kLanes)
-        sum_together<1, 8, kFetchesAll>(d, job, row, x, c);
-      for (; c + 4 * kLanes <= channels; c += 4 * kLanes)
-        sum_together<1, 4, kFetchesAll>(d, job, row, x, c);
-      for (; c + 2 * kLanes <= channels; c += 2 * kLanes)
-        sum_together<1, 2, kFetchesAll>(d, job, row, x, c);
-      for (; c < channels; c += kLanes)
-        sum_together<1, 1, kFetchesAll>(d, job, row, x, std::min(c, last));
+      for (; c + 8 * kLanes <= channels; c += 8 * kLanes) sum_together<1, 8>(d, job, row, x, c);
+      for (; c + 4 * kLanes <= channels; c += 4 * kLanes) sum_together<1, 4>(d, job, row, x, c);
+      for (; c + 2 * kLanes <= channels; c += 2 * kLanes) sum_together<1, 2>(d, job, row, x, c);
+      for (; c < channels; c += kLanes) sum_together<1, 1>(d, job, row, x, std::min(c, last));
     }
   }
 }
@@ -143,14 +139,13 @@ void sum_pixels(const PixelJob& job) {
   if (channels <= std::min<int64_t>(8, kLanes))
     return sum_narrow_pixels(hn::CappedTag<float, 8>(), job);
   if (channels <= kLanes) return sum_narrow_pixels(Floats(), job);
-  sum_wide_pixels<false>(job, job.from.base, job.to);
+  sum_wide_pixels(job, job.from.base, job.to);
 }
 
 void sum_pixels(const PixelJob& job, DType dtype, const AvgPoolProblem::Data& tensors) {
   with_float32_storage(dtype, [&]<class T>(T) {
-    const auto sum = job.fetches_every_term ? sum_wide_pixels<true, T> : sum_wide_pixels<false, T>;
-    sum(job, static_cast<const T*>(tensors.from),
-        static_cast<T*>(tensors.to) + job.tile.offset_in(job.to_strides));
+    sum_wide_pixels(job, static_cast<const T*>(tensors.from),
+                    static_cast<T*>(tensors.to) + job.tile.offset_in(job.to_strides));
   });
 }
 

@@ -8,7 +8,7 @@ namespace {
 
 // Without scratch to fit, a tile streams whole pixels, unless threads need a share of them.
 TileShape whole_pixels(const Spans& spans, int slots) {
-  constexpr int64_t kWidest = 1024;
+  constexpr int64_t kWidest = 4096;
   const Point results = spans.results();
   const int64_t rows = spans.batch * results.d * results.h * ceil_div(results.w, kWidest);
   int64_t channels =
@@ -97,10 +97,8 @@ void ChannelLanes::sum_in_place(const AvgPoolProblem::Data& data, const Tile& ti
   const SpanAxis& d = problem_.spans.d;
   const Span slices = d.span(tile.depth);
   const CellSource source{nullptr, {problem_.dtype, problem_.from, Lanes::kChannels}, d.step()};
-  PixelJob job =
-      job_for(tile, source.in_place({tile.image, tile.channels, slices.first}), slices.count, slot);
-  job.fetches_every_term = problem_.spans.w.longest() <= std::min<int64_t>(sizes_.w.stride, 3);
-  sum_pixels(job, problem_.dtype, data);
+  const Cells from = source.in_place({tile.image, tile.channels, slices.first});
+  sum_pixels(job_for(tile, from, slices.count, slot), problem_.dtype, data);
 }
 
 void ChannelLanes::sum_through_scratch(const AvgPoolProblem::Data& data, const Tile& tile,

@@ -13,7 +13,8 @@ struct RowJob : ScanJob {
   int64_t pixel;
   /// Those under the tile, or none if it has no slice.
   Range real_rows;
-  /// Of a row's terms, from the first on. The others belong to other rows, and count as zeros.
+  /// The terms of a row that may be used as they are, counted from its first. The others lie in
+  /// other rows, and stand for padding.
   Range real_floats;
   /// Scratch for each vector of results, and for kSpareSums more floats.
   float* partial_sums;

@@ -4,57 +4,62 @@
 POOLKIT_SIMD_BEGIN
 namespace {
 
+constexpr int64_t kSize = sizeof(float);
+// Empirical. These loops have no register left for the job's own.
+constexpr int64_t kLookAhead = 768;
+
 template <Patch kPatch, int kVectors>
 void walk_strips(const Pass& pass) {
   using Sums = Strip<kPatch, kVectors>;
-  constexpr int64_t kWidth = Sums::kWidth;
-  constexpr int64_t kSize = sizeof(float), kLookAhead = 768;
-  constexpr int kStep = kPatch.step();
+  constexpr int64_t kWidth = Sums::kWidth, kStep = kPatch.step();
   constexpr bool kShares = kPatch.row_stride != kOwnRows;
   alignas(FloatVec) static constexpr std::array<float, kWidth> kZeros{};
   const RowJob& job = pass.job;
   typename Sums::TapMasks is_real;
   Sums strip(pass, is_real);
+  const bool is_last = pass.is_last;
   const int64_t height = job.tile.rows.size(), pitch = job.from.strides.h * kSize;
-  const int64_t to_pitch = (pass.is_last ? job.to_strides.h : kWidth) * kSize;
+  const int64_t to_pitch = (is_last ? job.to_strides.h : kWidth) * kSize;
   const int64_t earlier_pitch = pass.is_first ? 0 : kWidth * kSize;
-  const float* const factors = job.divisors.rows;
+  const float* const factors = is_last ? job.divisors.rows : nullptr;
   const auto divisors =
       factors != nullptr ? strip.divisors(job.divisors, 1) : typename Sums::Vectors{};
-  // A walk starts above the tile, to open the windows over its first rows.
-  const int64_t start = pass.top + kPatch.rows - 1 - (kPatch.open() - 1) * kStep;
+  // A walk starts above the tile, to open the windows over its first rows. Step y adds the rows
+  // that complete window y, and the first `inner` of those need no check for padding.
+  constexpr int64_t kFirstStep = 1 - kPatch.open();
   const Range real = job.real_rows;
-  const int64_t first = strip.terms_in(pass, kShares ? start : 0);
+  const int64_t bottom = pass.top + kPatch.rows - 1;
   const int64_t inner =
-      !kShares || start + (kPatch.open() - 2) * kStep + 1 < real.begin
-          ? 0
-          : std::clamp<int64_t>((real.end - start + kStep - 1) / kStep - kPatch.open() + 1, 0,
-                                height);
+      kShares && bottom - kStep + 1 >= real.begin
+          ? std::clamp<int64_t>((real.end - bottom + kStep - 1) / kStep, 0, height)
+          : 0;
+  const int64_t first = strip.terms_in(pass, kShares ? bottom + kFirstStep * kStep : 0);
 
   for (int64_t i = 0; i < pass.strips; ++i) {
     const float* row = job.from.base + (first + i * pass.from_step);
     float* const partial = job.partial_sums + i * height * kWidth;
     const float* earlier = pass.is_first ? kZeros.data() : partial;
-    float* to = pass.is_last ? strip.results(pass) + i * pass.to_step : partial;
-    const auto add_rows = [&](int64_t y, bool are_real) POOLKIT_INLINE_LAMBDA {
+    const float* factor = factors;
+    float* to = is_last ? strip.results(pass) + i * pass.to_step : partial;
+    const auto add_rows = [&](int64_t y, bool is_inner) POOLKIT_INLINE_LAMBDA {
       strip.open_window(earlier);
       earlier = bytes_after(earlier, earlier_pitch);
       if constexpr (kShares) {
 #pragma GCC unroll 2
         for (int up = kStep - 1; up >= 0; --up) {
-          if (are_real || real.contains(start + (y + kPatch.open() - 1) * kStep - up))
+          if (is_inner || real.contains(bottom + y * kStep - up))
             strip.add_row(bytes_after(row, -up * pitch), kLookAhead * kPatch.stride, up);
         }
         row = bytes_after(row, kStep * pitch);
       } else if (!real.empty()) {
         const float* own = bytes_after(row, job.rows[y].first * pitch);
-        for (int64_t left = job.rows[y].count; left > 0; --left, own += job.row_pitch)
+        for (int64_t left = job.rows[y].count; left > 0; --left) {
           strip.add_row(own, kLookAhead * kPatch.stride);
+          own = bytes_after(own, job.row_pitch * kSize);
+        }
       }
     };
-    const float* factor = pass.is_last ? factors : nullptr;
-    const bool is_last = pass.is_last;
-    const auto close = [&]() POOLKIT_INLINE_LAMBDA {
+    const auto close_window = [&]() POOLKIT_INLINE_LAMBDA {
       if (factor != nullptr) {
         const FloatVec own = hn::Set(Floats(), *factor++);
         strip.store(to, kLookAhead, [&](int v, FloatVec sums) POOLKIT_INLINE_LAMBDA {
@@ -68,16 +73,16 @@ void walk_strips(const Pass& pass) {
       to = bytes_after(to, to_pitch);
     };
     strip.clear();
-    for (int64_t y = 1 - kPatch.open(); y < height; ++y) {
-      if (kShares && y == 0) {
-        for (int64_t left = inner; left > 0; --left) {
-          add_rows(0, true);
-          close();
+    for (int64_t y = kFirstStep; y < height; ++y) {
+      if (y == 0) {
+        for (; y < inner; ++y) {
+          add_rows(y, /*is_inner=*/true);
+          close_window();
         }
-        if ((y = inner) == height) break;
+        if (y == height) break;
       }
-      add_rows(y, false);
-      if (y >= 0) close();
+      add_rows(y, /*is_inner=*/false);
+      if (y >= 0) close_window();
     }
   }
 }

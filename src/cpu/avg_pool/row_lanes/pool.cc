@@ -49,7 +49,9 @@ AvgPoolProblem with_slabs_as_planes(AvgPoolProblem problem) {
 }
 
 // Empirical: a strip has a fixed cost, and reads again the rows that it shares with the tile above.
-int64_t least_rows(const SpanAxis& h) { return h.longest() > 3 ? 64 : 32; }
+int64_t least_rows(const WindowAxis& h) {
+  return overlap(h) == 0 || h.stride > 2 ? 1 : h.kernel > 3 ? 64 : 32;
+}
 
 }  // namespace
 
@@ -79,7 +81,7 @@ RowLanes::RowLanes(const AvgPoolProblem& problem, int slots, Arena& arena)
       readable_(readable_elements(sizes_, problem_.from)),
       is_spread_(is_spread(problem_)),
       shape_(choose_span_tiles(problem_.spans, pixel_of(problem_.spans.channels),
-                               useful_slots(sizes_, slots), least_rows(problem_.spans.h))),
+                               useful_slots(sizes_, slots), least_rows(sizes_.h))),
       slots_(TileGrid(sizes_, lanes_, shape_).busy_slots(useful_slots(sizes_, slots))),
       addends_(problem_, lanes_,
                {shape_.channels, real_reach(problem_.spans.h, shape_.rows),

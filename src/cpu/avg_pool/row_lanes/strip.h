@@ -57,10 +57,11 @@ struct Pass {
 
 using Walk = void (*)(const Pass&);
 
-/// A walk that adds a patch to what earlier passes left. Rows and taps go up to kMostPatchRows and
-/// kMostMaskedTaps; with stride 2, only square patches of two or three share their rows.
-Walk patch_walk(const Patch& patch, int64_t vectors);
 inline constexpr int kMostPatchRows = 5;
+
+/// A walk that adds a patch to what earlier passes left. With stride 2, only square patches of two
+/// or three share their rows.
+Walk patch_walk(const Patch& patch, int64_t vectors);
 
 /// A quicker one for the whole of a small window, if there is one.
 Walk window_walk(const Patch& patch, const Pass& pass, int64_t vectors);
@@ -99,16 +100,14 @@ class Strip {
     return pass.job.to + pass.plane * pass.job.to_strides.c + column_;
   }
 
-  /// The last vector of a row overlaps the one before it, unless it is the only one.
-  HWY_INLINE int64_t place(int v) const { return v > 0 && v == kVectors - 1 ? last_ : v * kLanes; }
-
-  /// The offset of the strip's first term in a row .
+  /// The offset of the strip's first term in a row.
   HWY_INLINE int64_t terms_in(const Pass& pass, int64_t row) const {
     return pass.job.from.offset(pass.plane, row, pass.left.first) +
            pass.slice * pass.job.from.strides.d + kPatch.stride * column_;
   }
 
-  /// The divisors of a row of windows, whose own part in them is `factor`.
+  /// The divisors of a row of windows, whose own part in them is `factor`. Up to kMostInScanOrder,
+  /// their products are exact in any order.
   HWY_INLINE Vectors divisors(const Divisors& all, float factor) const {
     Vectors products;
     for (int v = 0; v < kVectors; ++v) {
@@ -169,6 +168,8 @@ class Strip {
   // Without a quick way to part even cells from odd.
   static constexpr bool kIsZipped = kPatch.stride == 2 && !kHasDeinterleave;
 
+  // The last vector of a row overlaps the one before it, unless it is the only one.
+  HWY_INLINE int64_t place(int v) const { return v > 0 && v == kVectors - 1 ? last_ : v * kLanes; }
   HWY_INLINE int64_t taps() const { return kPatch.taps == kAnyTaps ? taps_ : kPatch.taps; }
 
   template <int kCount>
@@ -206,7 +207,7 @@ class Strip {
   std::array<Vectors, kPatch.open()> sums_;  // The oldest first.
 };
 
-/// make<N>() for N = `vectors`, which is at most kMost.
+/// make<vectors>(), for up to kMost of them.
 template <int kMost, class Make>
 Walk with_vectors(int64_t vectors, const Make& make) {
   if constexpr (kMost > 1) {

@@ -10,8 +10,9 @@ namespace {
 bool shares_rows(const SpanAxis& h, const SpanAxis& w, Masks masks) {
   const WindowAxis &down = h.windows(), &across = w.windows();
   if (h.has_bins() || down.dilation > 1 || down.kernel == 1 || h.results() == 1 ||
-      down.kernel > h.longest() || down.stride != across.stride)
+      down.kernel > h.longest() || down.stride != across.stride) {
     return false;
+  }
   return down.stride == 1 ||
          (down.kernel == across.kernel && down.kernel <= 3 && masks != Masks::kAll);
 }
@@ -54,6 +55,7 @@ class RowEnds {
 
  private:
   int64_t length_, last_vector_;
+  // Results without padding; those that need no mask, as scratch has zeros; those for kEnds.
   Range inner_, unmasked_, masked_at_ends_;
 };
 

@@ -7,7 +7,7 @@ namespace {
 
 constexpr int64_t kSize = sizeof(float);
 
-// Where the rows of a tile meet the padding. Only its first and last windows may.
+// The rows of padding that the windows of a tile reach.
 struct Ends {
   int64_t above, below;
 
@@ -130,6 +130,7 @@ Walk window_walk(const Patch& patch, const Pass& pass, int64_t vectors) {
                              : along<kAnyTaps, 2>(vectors);
   }
   const auto [above, below] = Ends(patch, pass);
+  // Only the first and the last window may meet the padding, and a walk has a whole one.
   if (patch.rows != patch.taps || patch.masks == Masks::kAll || patch.row_stride != patch.stride ||
       job.real_rows.empty() || above > patch.rows - 2 || below > patch.stride ||
       (below > 0 && job.tile.rows.size() == 1)) {
