@@ -165,7 +165,8 @@ bool transposes(const MaxPoolGradProblem& problem) {
          Transposed<MaxPoolGradProblem>::accepts(problem);
 }
 
-// Empirical: with more windows over a cell, passes and scattering are quicker.
+// Empirical: with more windows over a cell, passes and scattering are quicker. On two threads they
+// are a little quicker anyway, but they cannot spread one image over as many.
 bool goes_direct(const MaxPoolGradProblem& problem) {
   return has_taps_per_cell(problem.windows, 9) && DirectGrad::accepts(problem) &&
          separates(problem);
