@@ -207,6 +207,28 @@ TEST_F(SpanKernels, LongWindowsThatSlideFar) {
   }
 }
 
+// Their lengths have each digit in base four, on either axis.
+TEST_F(SpanKernels, LongWindowsThatShareBlocks) {
+  for (const int64_t size : {17, 22, 31, 32, 47, 130}) {
+    choose_storage();
+    const int64_t across = 300 / size + 1, far = 3 * size;
+    for (const bool is_tall : {true, false}) {
+      check_windows({1, random_.pick({1, 2}), is_tall ? far : 20, is_tall ? 20 : far},
+                    {.kernel_size = is_tall ? Dims{size, across} : Dims{across, size},
+                     .stride = {1},
+                     .pad_before = is_tall ? Dims{size / 2, 1} : Dims{1, size / 2},
+                     .count_include_pad = false});
+    }
+  }
+  EXPECT_GE(served_["pairwise"], 12);
+}
+
+// A row's lanes would meet every tap of these windows, though only two lie over any cell.
+TEST_F(SpanKernels, TheGradientOfTwoWindowsAsLongAsTheirRow) {
+  check_dense({1, 1, 1000}, Layout::kPlanar, {.kernel_size = {999}, .stride = {1}});
+  EXPECT_EQ(served_["channel_lanes"], 1);
+}
+
 TEST_F(SpanKernels, WindowsOverWholeFrames) {
   for_each_shape(20, 1, [&](const Dims& /*shape*/) {
     check_windows({2, random_.size_near_vector(), 6, 3, 4},
@@ -233,6 +255,16 @@ TEST_F(SpanKernels, WholePlanesOfEveryHeightAndVeryLongRows) {
     const int64_t channels = height % 16 == 5 ? 150 : 3;
     check_average<AdaptiveAvgPoolPlan, AdaptiveAvgPoolBackwardPlan>({2, channels, height, width},
                                                                     AdaptivePoolOptions{{1, 1}});
+  }
+  EXPECT_GT(served_["plane_sums"], 40);
+}
+
+TEST_F(SpanKernels, NarrowPlanesOfEveryHeight) {
+  layout_ = Layout::kPlanar;
+  for (int64_t height = 9; height <= 66 && !HasFailure(); ++height) {
+    dtype_ = random_.tuned_dtype();
+    check_average<AdaptiveAvgPoolPlan, AdaptiveAvgPoolBackwardPlan>(
+        {1, 3, height, random_.integer(height < 17 ? 29 : 16, 33)}, AdaptivePoolOptions{{1, 1}});
   }
   EXPECT_GT(served_["plane_sums"], 40);
 }
