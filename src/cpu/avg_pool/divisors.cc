@@ -30,7 +30,6 @@ void divide_rows(D d, const Divisors divisors, const Rows rows) {
       const RowDivisor divisor = divisors.of_row(y);
       const auto quotient = [&](int64_t i) POOLKIT_INLINE_LAMBDA {
         prefetch(from + i, kLookAhead);
-        prefetch(to + i, kLookAhead);
         return divisor.divide(d, hn::Add(hn::Zero(d), hn::LoadU(d, from + i)),
                               hn::LoadU(d, divisors.columns + i));
       };

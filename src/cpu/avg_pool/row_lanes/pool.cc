@@ -173,7 +173,9 @@ void RowLanes::sum_tile(const AvgPoolProblem::Data& data, const Tile& tile, bool
   const Cells from = addends_.of(data.from, slot, cells, slices.count, columns, reads_tensor);
   const Range real = reads_tensor ? cells.columns : columns;
   const bool divides = !problem_.is_gradient, in_turn = problem_.divisor == Divisor::kEachAxis;
-  const int64_t ahead = length > 4 * kLanes && tile.rows.size() > 1 ? kStripsAhead : kRowsAhead;
+  const bool has_strips = divides || w.windows().stride == 1;
+  const int64_t ahead =
+      has_strips && length > 4 * kLanes && tile.rows.size() > 1 ? kStripsAhead : kRowsAhead;
   // Slices that are read side by side would prefetch each other.
   const int64_t plane = from.strides.c * int64_t{sizeof(float)};
   const int64_t look_ahead = std::max(ahead * std::min<int64_t>(w.windows().stride, 2),
