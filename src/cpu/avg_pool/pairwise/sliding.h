@@ -23,7 +23,7 @@ struct SlidingSpans {
 
 /// Each cell and each result is a line of `length` floats, at its pitch. `scratch` has room for the
 /// cells without gaps, and may be the cells themselves if they have none.
-void slide_sums(const SlidingSpans& spans, int64_t length, const float* cells, int64_t cell_pitch,
+void slide_sums(const SlidingSpans& all, int64_t length, const float* cells, int64_t cell_pitch,
                 float* sums, int64_t sum_pitch, float* scratch);
 
 }  // namespace poolkit::cpu::POOLKIT_TARGET

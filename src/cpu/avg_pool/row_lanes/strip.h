@@ -169,7 +169,9 @@ class Strip {
   static constexpr bool kIsZipped = kPatch.stride == 2 && !kHasDeinterleave;
 
   // The last vector of a row overlaps the one before it, unless it is the only one.
-  HWY_INLINE int64_t place(int v) const { return v > 0 && v == kVectors - 1 ? last_ : v * kLanes; }
+  HWY_INLINE int64_t place(int v) const {
+    return v < std::max(kVectors - 1, 1) ? v * kLanes : last_;
+  }
   HWY_INLINE int64_t taps() const { return kPatch.taps == kAnyTaps ? taps_ : kPatch.taps; }
 
   template <int kCount>
