@@ -35,7 +35,7 @@ HWY_INLINE void sum_channels(const Run<T>& run, const Terms& terms, int64_t firs
     for (int64_t byte = 0; byte < kBytes; byte += kLineBytes) prefetch(pixel, kPixelsAhead + byte);
   };
   const FloatVec one = in_register(hn::Set(d, 1));
-  Sums upper, lower;
+  Sums upper{}, lower{};
   for (int v = 0; v < kVectors; ++v) upper[v] = lower[v] = hn::Zero(d);
   const auto add_rows = [&](const T*& row, int64_t count, bool to_upper,
                             bool to_lower) POOLKIT_INLINE_LAMBDA {

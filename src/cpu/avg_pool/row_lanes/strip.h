@@ -70,7 +70,7 @@ template <Patch kPatch, int kVectors>
 class Strip {
  public:
   using Vectors = std::array<FloatVec, kVectors>;
-  using TapMasks = std::array<Vectors, kPatch.taps == kAnyTaps ? kMostMaskedTaps : kPatch.taps>;
+  using TapMasks = FloatVec[kPatch.taps == kAnyTaps ? kMostMaskedTaps : kPatch.taps][kVectors];
   static constexpr int64_t kWidth = kVectors * kLanes;
 
   /// The masks are kept apart, since an array that a loop indexes would pin the sums to memory too.
@@ -109,7 +109,7 @@ class Strip {
   /// The divisors of a row of windows, whose own part in them is `factor`. Up to kMostInScanOrder,
   /// their products are exact in any order.
   HWY_INLINE Vectors divisors(const Divisors& all, float factor) const {
-    Vectors products;
+    Vectors products{};
     for (int v = 0; v < kVectors; ++v) {
       products[v] = hn::Mul(hn::Set(Floats(), all.depth * factor),
                             hn::LoadU(Floats(), all.columns + column_ + place(v)));
@@ -118,7 +118,9 @@ class Strip {
   }
 
   HWY_INLINE void clear() {
-    for (Vectors& sums : sums_) sums.fill(hn::Zero(Floats()));
+    for (Vectors& sums : sums_) {
+      for (FloatVec& sum : sums) sum = hn::Zero(Floats());
+    }
   }
 
   /// Drops the oldest sums, and starts new ones from zero or from `earlier`.
@@ -206,7 +208,7 @@ class Strip {
   int64_t column_, last_, taps_, tap_bytes_;
   FloatVec one_;
   const TapMasks& is_real_;
-  std::array<Vectors, kPatch.open()> sums_;  // The oldest first.
+  std::array<Vectors, kPatch.open()> sums_{};  // The oldest first.
 };
 
 /// make<vectors>(), for up to kMost of them.
